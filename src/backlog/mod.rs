@@ -14,6 +14,8 @@ mod schedule;
 pub mod scheduler;
 pub mod tickets;
 
+use std::collections::HashSet;
+
 use uuid::Uuid;
 
 use self::prerequisites::Graph;
@@ -33,12 +35,13 @@ pub fn start(cx: &Context<'_>, mut all: Vec<Prepared>, asked: &Asked) -> Result<
     for (prepared, prerequisites) in all.iter_mut().zip(graph.open_prerequisites(&subjects)?) {
         prepared.prerequisites = prerequisites;
     }
-    let earlier = all.iter().find_map(|prepared| prepared.launch.orders.batch);
+    let earlier = batch_to_continue(cx, &all)?;
     let is_batch = all.len() > 1 || all.iter().any(|prepared| !prepared.prerequisites.is_empty());
     let Some(uid) = earlier.or_else(|| is_batch.then(Uuid::new_v4)) else {
         return all.into_iter().map(|prepared| prepared.start(cx, None)).collect();
     };
 
+    note_outsiders(cx, &all)?;
     let gate = Batch::new(&cx.caller.home, uid).enter()?;
     let ceiling = Settings::load(&cx.caller.env)?.ceilings.live_workers.unwrap_or(usize::MAX);
     let (jobs, max_total_usd) =
@@ -50,7 +53,7 @@ pub fn start(cx: &Context<'_>, mut all: Vec<Prepared>, asked: &Asked) -> Result<
             ledger.spent_usd
         )))?;
     }
-    gate.replace_scheduler(cx.caller)?;
+    gate.replace_scheduler(cx.caller, asked.hold.as_deref())?;
     let is_whole = all.len() > 1;
     let start = |(position, mut prepared): (usize, Prepared)| {
         if is_whole {
@@ -58,5 +61,35 @@ pub fn start(cx: &Context<'_>, mut all: Vec<Prepared>, asked: &Asked) -> Result<
         }
         prepared.start(cx, Some(&gate))
     };
-    all.into_iter().enumerate().map(start).collect()
+    let started = all.into_iter().enumerate().map(start).collect::<Result<_>>()?;
+    gate.batch.record(vec![Change::Filled]).map(|_| started)
+}
+
+/// Returns the batch that a command goes on with: the one that all its runs are in, or one in which
+/// some are still under way. So what is left of last night's does not spend tonight's money.
+fn batch_to_continue(cx: &Context<'_>, all: &[Prepared]) -> Result<Option<Uuid>> {
+    let batch_of = |prepared: &Prepared| prepared.launch.orders.batch;
+    let is_under_way =
+        |Prepared { run, .. }: &&Prepared| run.state.ending().is_none() && !run.state.is_held_up();
+    if let Some(uid) = all.iter().filter(is_under_way).find_map(batch_of) {
+        return Ok(Some(uid));
+    }
+    let Some(uid) = all.iter().find_map(batch_of) else { return Ok(None) };
+    let is_the_same_command = all.iter().all(|prepared| batch_of(prepared) == Some(uid))
+        || Batch::new(&cx.caller.home, uid).ledger()?.is_partial;
+    Ok(is_the_same_command.then_some(uid))
+}
+
+/// Names the prerequisites that are not merged, and that the command does not start either.
+fn note_outsiders(cx: &Context<'_>, all: &[Prepared]) -> Result<()> {
+    let mut named = HashSet::<_>::from_iter(all.iter().map(|prepared| &prepared.run.spec.subject));
+    for Prepared { run, prerequisites, .. } in all {
+        for one in prerequisites.iter().filter(|one| named.insert(&one.subject)) {
+            cx.tell(Update::Note(format!(
+                "{} needs {}, which is not merged, and which this command does not start",
+                run.spec.name, one.name
+            )))?;
+        }
+    }
+    Ok(())
 }

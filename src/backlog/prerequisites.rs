@@ -140,7 +140,11 @@ impl<'a> Graph<'a> {
                     None => was_merged = true,
                 },
                 Delivery::Verified => {
-                    found = Whereabouts::Verified(run.worktree().branch, state.range.tip.clone())
+                    found = Whereabouts::Verified {
+                        run: run.spec.name.clone(),
+                        branch: run.worktree().branch,
+                        tip: state.range.tip.clone(),
+                    }
                 }
                 Delivery::Unfinished => {}
             }
@@ -275,9 +279,9 @@ impl<'a> Graph<'a> {
                         "`depends_on` has a cycle: {}",
                         Vec::from_iter(names).join(" needs ")
                     );
-                    return Err(
-                        Kind::Config.error(cause, "take one of those out of its `depends_on`")
-                    );
+                    let remedy = "take one of those out of `depends_on`, which is in the front \
+                                  matter of a plan, or of a ticket's TASK.md or PLAN.md";
+                    return Err(Kind::Config.error(cause, remedy));
                 }
                 let further = self.declared_by(&next.subject).unwrap_or_default();
                 path.push((next.subject, further));

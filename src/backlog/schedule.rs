@@ -23,7 +23,7 @@ pub struct Member {
 pub enum Stage {
     /// It has a runner, and so takes a job.
     Running,
-    /// A worker that its killed runner has left may still be at work.
+    /// A worker that its killed runner has left is still at work.
     Interrupted,
     /// It has no approved plan yet. Getting one waits for no prerequisite, so that all questions
     /// come first.
@@ -54,8 +54,8 @@ pub enum Verdict {
 /// Returns the verdict on each member.
 ///
 /// Among those that are ready, priority decides, and then the longest chain of runs that wait for
-/// one.
-pub fn schedule(members: &[Member], jobs: usize) -> Vec<Verdict> {
+/// one. While the batch `is_held`, only plans are prepared.
+pub fn schedule(members: &[Member], jobs: usize, is_held: bool) -> Vec<Verdict> {
     let order = prerequisites_first(members);
     let mut obstacles = vec![Some("they depend on each other".to_owned()); members.len()];
     for &at in &order {
@@ -81,7 +81,8 @@ pub fn schedule(members: &[Member], jobs: usize) -> Vec<Verdict> {
         }
     };
     let mut verdicts: Vec<_> = members.iter().zip(obstacles).map(verdict).collect();
-    let mut ready: Vec<_> = (0..members.len()).filter(|at| members[*at].is_ready()).collect();
+    let mut ready: Vec<_> =
+        (0..members.len()).filter(|at| members[*at].is_ready(is_held)).collect();
     ready.sort_by_key(|&at| {
         let Member { stage, rank, .. } = &members[at];
         (*stage, rank.priority, Reverse(chains[at]), rank.position)
@@ -95,8 +96,13 @@ pub fn schedule(members: &[Member], jobs: usize) -> Vec<Verdict> {
 }
 
 impl Member {
-    fn is_ready(&self) -> bool {
-        self.stage == Stage::Unprepared || self.stage != Stage::Running && self.needs.is_empty()
+    fn is_ready(&self, is_held: bool) -> bool {
+        match self.stage {
+            Stage::Running => false,
+            Stage::Interrupted => self.needs.is_empty(),
+            Stage::Unprepared => true,
+            Stage::Prepared => self.needs.is_empty() && !is_held,
+        }
     }
 
     fn members_needed(&self) -> impl Iterator<Item = usize> {
@@ -177,14 +183,14 @@ mod tests {
     }
 
     fn starting(members: &[Member], jobs: usize) -> Vec<usize> {
-        let verdicts = schedule(members, jobs);
+        let verdicts = schedule(members, jobs, false);
         (0..members.len()).filter(|at| verdicts[*at] == Verdict::Starts).collect()
     }
 
     fn words(members: &[Member]) -> Vec<String> {
         let words =
             |verdict| if let Verdict::Waits(wait) = verdict { wait.words() } else { String::new() };
-        schedule(members, 1).into_iter().map(words).collect()
+        schedule(members, 1, false).into_iter().map(words).collect()
     }
 
     #[test]
@@ -216,6 +222,8 @@ mod tests {
             at(Stage::Interrupted),
         ];
         assert_eq!([1, 2].map(|jobs| starting(&members, jobs)), [vec![2], vec![1, 2]]);
+        let queued = Verdict::Waits(Wait::default());
+        assert_eq!(schedule(&members, 9, true), [queued, Verdict::Starts, Verdict::Starts]);
     }
 
     #[test]

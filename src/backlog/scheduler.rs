@@ -2,9 +2,11 @@
 //! records what that says.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use super::prerequisites::Graph;
@@ -20,7 +22,7 @@ use crate::plans::store::{Locked, Run, Summary};
 use crate::plans::verbs::start_runner;
 use crate::platform::testing;
 use crate::store::live_states::{LiveStates, Scope};
-use crate::store::liveness::Liveness;
+use crate::store::liveness::{self, Liveness};
 use crate::text;
 use crate::workers::caller::Caller;
 
@@ -36,6 +38,8 @@ struct Scheduler {
     streak: Streak,
     /// The failure that has come too often.
     halt: Option<String>,
+    /// The command is still putting questions to its person, so no steps start.
+    is_held: bool,
 }
 
 /// A run, as it was last looked at.
@@ -57,9 +61,14 @@ struct Queued {
     host: Option<String>,
 }
 
-/// Is the batch's scheduler with this number, until none of its runs is going or another takes
-/// over.
-pub async fn serve(uid: Uuid, number: u32, access: Option<Access>) -> Result<()> {
+/// Serves as the batch's scheduler with this number, until none of its runs is going or another
+/// takes over. `hold` is the path of its command's [`Hold`](crate::plans::batch::Hold).
+pub async fn serve(
+    uid: Uuid,
+    number: u32,
+    access: Option<Access>,
+    hold: Option<PathBuf>,
+) -> Result<()> {
     let caller = Caller { is_person: true, inherited_access: access, ..Caller::at_shell(None)? };
     let batch = Batch::new(&caller.home, uid);
     let Some(alive) = batch.claim(number)? else { return Ok(()) };
@@ -75,9 +84,21 @@ pub async fn serve(uid: Uuid, number: u32, access: Option<Access>) -> Result<()>
         merged_without_run,
         streak: Streak::default(),
         halt: None,
+        is_held: false,
     };
+    let (release, mut released) = oneshot::channel();
+    if let Some((file, path)) = hold.and_then(|path| Some((File::open(&path).ok()?, path))) {
+        scheduler.is_held = true;
+        // A command that is killed would leave it behind.
+        drop(std::fs::remove_file(path));
+        liveness::when_released(file, move || _ = release.send(()))?;
+    }
+    let mut was_released = false;
     loop {
-        if scheduler.catch_up(&live, &changed) || scheduler.members().next().is_none() {
+        if scheduler.catch_up(&live, &changed)
+            || was_released
+            || scheduler.members().next().is_none()
+        {
             let gate = scheduler.batch.enter()?;
             let ledger = scheduler.batch.ledger()?;
             if ledger.schedulers != number {
@@ -90,7 +111,11 @@ pub async fn serve(uid: Uuid, number: u32, access: Option<Access>) -> Result<()>
                 return Ok(());
             }
         }
-        changed = live.changed().await?;
+        (changed, was_released) = tokio::select! {
+            changed = live.changed() => (changed?, false),
+            _ = &mut released, if scheduler.is_held => (BTreeSet::new(), true),
+        };
+        scheduler.is_held &= !was_released;
     }
 }
 
@@ -143,7 +168,7 @@ impl Scheduler {
         let stage = match state.wait() {
             None => Stage::Running,
             Some(_) if !run.is_prepared() => Stage::Unprepared,
-            Some(_) if state.task_status().is_some() => Stage::Interrupted,
+            Some(_) if has_worker_at_work(run) => Stage::Interrupted,
             Some(_) => Stage::Prepared,
         };
         let queued =
@@ -184,8 +209,11 @@ impl Scheduler {
             self.end_those_that_wait(&ending)?;
         }
         let (dirs, members) = self.graph();
-        let verdicts =
-            Vec::from_iter(dirs.into_iter().zip(schedule(&members, ledger.jobs.unwrap_or(1))));
+        let verdicts = Vec::from_iter(dirs.into_iter().zip(schedule(
+            &members,
+            ledger.jobs.unwrap_or(1),
+            self.is_held,
+        )));
         // First, so that no run is seen to be held up by one that has started.
         for (dir, verdict) in &verdicts {
             let known = self.runs.get(dir).and_then(|seen| seen.queued.as_ref()?.wait.as_ref());
@@ -311,6 +339,12 @@ impl Scheduler {
         self.merged_without_run = merged_without_run;
         (dirs, members)
     }
+}
+
+/// Returns whether a run's last runner has left a worker that is still at its task.
+fn has_worker_at_work(run: &Run) -> bool {
+    let worker = run.state.task_status().and_then(|_| run.present_worker().ok()?);
+    worker.is_some_and(|worker| worker.state().is_ok_and(|state| !state.open.is_empty()))
 }
 
 /// Says what stands between a prerequisite's `runs` and its dependent, unless one of them has

@@ -68,6 +68,7 @@ pub struct PlanFlags {
 impl PlanFlags {
     pub fn asked(self) -> Result<Asked> {
         Ok(Asked {
+            hold: None,
             harness: self.harness,
             options: self.options.0,
             wanted: self.worker.wanted()?,

@@ -12,7 +12,9 @@ use super::{Shell, approve, runs};
 use crate::error::{Context as _, Result};
 use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
+use crate::plans::batch::Hold;
 use crate::plans::report::RunReport;
+use crate::plans::verbs::wait::Over;
 use crate::platform::signals::{Termination, Terminations};
 use crate::requests::control::{Send, Stop};
 use crate::requests::name::Named;
@@ -34,36 +36,44 @@ pub async fn attend(
             .try_for_each(|report| cx.out.show(report, report.plan.as_str()).map(drop))?;
         return Ok(Exit::Done);
     }
-    Ok(match foreground.stay(started.iter().map(RunReport::target).collect(), false).await? {
-        Stay::Over(reports) | Stay::Stopped(reports) => runs::print_all(cx, reports),
-        Stay::Left => Exit::StillOpen,
-    })
+    Ok(
+        match foreground.stay(started.iter().map(RunReport::target).collect(), Over::AtRest).await?
+        {
+            Stay::Over(reports) | Stay::Stopped(reports) => runs::print_all(cx, reports),
+            Stay::Left => Exit::StillOpen,
+        },
+    )
 }
 
 /// Starts runs and stays with them. It asks all their questions first, and then shows each plan for
 /// approval, so that no step takes the job that a draft needs. With `approves`, a plan that follows
-/// an answer is approved unseen.
+/// an answer is approved unseen. The `hold` lasts until no question is left.
 pub async fn converse(
     cx: &Shell,
     start: impl Future<Output = Result<Vec<RunReport>>>,
     approves: bool,
+    mut hold: Option<Hold>,
 ) -> Result<Exit> {
     let mut foreground = Foreground::new(cx)?;
     let mut open = Vec::from_iter(start.await?.iter().map(RunReport::target));
     let (is_one_of_many, mut put_off) = (open.len() > 1, Vec::new());
     loop {
-        let reports = match foreground.stay(open.clone(), true).await? {
+        let until = if hold.is_some() { Over::Prepared } else { Over::AtRestOrAsked };
+        let reports = match foreground.stay(open.clone(), until).await? {
+            Stay::Over(reports)
+                if hold.is_some() && !reports.iter().flatten().any(has_question) =>
+            {
+                hold = None;
+                continue;
+            }
             Stay::Over(reports) if reports.iter().flatten().any(RunReport::asks) => reports,
             Stay::Over(reports) | Stay::Stopped(reports) => {
                 return Ok(runs::print_all(cx, reports.into_iter().chain(put_off).collect()));
             }
             Stay::Left => return Ok(Exit::StillOpen),
         };
-        let (questions, plans): (Vec<_>, Vec<_>) = reports
-            .into_iter()
-            .flatten()
-            .filter(RunReport::asks)
-            .partition(|run| run.outcome.is_some());
+        let (questions, plans): (Vec<_>, Vec<_>) =
+            reports.into_iter().flatten().filter(RunReport::asks).partition(has_question);
         for run in if questions.is_empty() { plans } else { questions } {
             if is_one_of_many {
                 cx.out.say(&format!("\n== {} ==", run.plan));
@@ -84,6 +94,10 @@ pub async fn converse(
             }
         }
     }
+}
+
+fn has_question(run: &RunReport) -> bool {
+    run.asks() && run.outcome.is_some()
 }
 
 /// Puts a run's question or its plan to the person, and returns whether that has resumed it.
@@ -125,9 +139,8 @@ impl<'a> Foreground<'a> {
         })
     }
 
-    /// Shows the runs until they are at rest, or with `can_ask` until they have something to ask.
-    /// Then it rings.
-    async fn stay(&mut self, runs: Vec<Target>, can_ask: bool) -> Result<Stay> {
+    /// Shows the runs' progress until the wait is over. It then rings, if the person is wanted.
+    async fn stay(&mut self, runs: Vec<Target>, until: Over) -> Result<Stay> {
         let Self { cx, terminations, shown } = self;
         let (lines, earlier) = (StoryLines::new(cx.out), shown.borrow().clone());
         let show = |mut update: Update| {
@@ -142,10 +155,11 @@ impl<'a> Foreground<'a> {
             }
             lines.show(&update)
         };
-        let is_news = !runs.is_empty();
+        let is_wanted = |run: &RunReport| !matches!(until, Over::Prepared) || has_question(run);
+        let attend = Attend { runs: runs.clone(), until };
         let termination = tokio::select! {
-            reports = cx.call_with(Attend { runs: runs.clone(), can_ask }, show, std::future::pending()) => {
-                if is_news {
+            reports = cx.call_with(attend, show, std::future::pending()) => {
+                if reports.iter().flatten().flatten().any(is_wanted) {
                     cx.out.ring();
                 }
                 return reports.map(Stay::Over);

@@ -45,6 +45,8 @@ pub enum Internal {
         number: u32,
         #[arg(value_parser = |word: &str| serde_json::from_value::<Access>(word.into()))]
         access: Option<Access>,
+        #[arg(long)]
+        hold: Option<PathBuf>,
     },
     /// Tell the user's `notify` command of one line of a journal
     #[command(hide = true)]
@@ -90,8 +92,8 @@ impl Internal {
                 runner::serve(dir, generation, frame_of, handoff::of_worker, prerequisites::survey)
                     .await?
             }
-            Self::Schedule { batch, number, access } => {
-                scheduler::serve(batch, number, access).await?
+            Self::Schedule { batch, number, access, hold } => {
+                scheduler::serve(batch, number, access, hold).await?
             }
             Self::Notify { dir, at } => events::notify(&dir, at.into())?,
             Self::WatchForge { dir } => watcher::serve(Caller::at_shell(None)?, dir).await?,

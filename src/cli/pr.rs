@@ -29,6 +29,6 @@ impl Pr {
         if self.detach || cx.out.json || cx.caller.is_agent() || !stdin().is_terminal() {
             return foreground::attend(cx, start, self.detach).await;
         }
-        foreground::converse(cx, start, false).await
+        foreground::converse(cx, start, false, None).await
     }
 }

@@ -7,7 +7,7 @@ use super::output::{Exit, cost, millis, table};
 use super::results::attention_words;
 use crate::error::Result;
 use crate::model::brief;
-use crate::model::outcome::{Failure, Outcome};
+use crate::model::outcome::{Failure, FailureKind, Outcome};
 use crate::plans::report::{RunReport, StepReport, StepState};
 use crate::plans::run::event::Verdict;
 use crate::requests::wait::MarkRead;
@@ -15,24 +15,27 @@ use crate::text;
 
 pub fn print_all(cx: &Shell, reports: Vec<Result<RunReport>>) -> Exit {
     // Many runs that are stopped before their turn have one reason, which is said once.
-    let mut unstarted = BTreeMap::<String, Vec<String>>::new();
+    let mut unstarted = BTreeMap::<(String, &str), Vec<String>>::new();
     let is_one_of_many = reports.len() > 1 && !cx.out.json;
     let exit = cx.out.worst(reports.into_iter().map(|report| match report? {
         report if is_one_of_many && report.was_waiting => {
             let reason = report.summary.clone().or(report.error.clone().map(|error| error.message));
+            let next = match report.error.as_ref().map(|error| error.kind) {
+                Some(FailureKind::Budget) => {
+                    "run the command again with a higher `--max-total-usd`"
+                }
+                _ => "run the same command again",
+            };
             unstarted
-                .entry(reason.unwrap_or(report.state()))
+                .entry((reason.unwrap_or(report.state()), next))
                 .or_default()
                 .push(report.plan.to_string());
             Ok(hand_over(cx, &report))
         }
         report => print(cx, &report),
     }));
-    for (reason, names) in unstarted {
-        cx.out.say(&format!(
-            "{} did not start: {reason}\nnext: run the same command again",
-            text::some(&names)
-        ));
+    for ((reason, next), names) in unstarted {
+        cx.out.say(&format!("{} did not start: {reason}\nnext: {next}", text::some(&names)));
     }
     exit
 }

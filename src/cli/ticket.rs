@@ -6,15 +6,18 @@ use super::progress::{ProgressLines, StoryLines};
 use super::{Shell, foreground};
 use crate::backlog::tickets::{RunTickets, Which};
 use crate::error::{Context as _, Kind, Result};
+use crate::plans::batch::Hold;
+use crate::plans::verbs::start::Asked;
 use crate::platform::process;
 use crate::platform::signals::Terminations;
+use crate::requests::finish::FinishTicket;
 use crate::settings::file;
 use crate::store::files;
 use crate::text;
 use crate::tickets::bootstrap::Bootstrap;
 use crate::tickets::issues::ImportIssues;
 use crate::tickets::map::{Mapped, WriteMap};
-use crate::tickets::requests::{FinishTicket, ListTickets, Listed};
+use crate::tickets::requests::{ListTickets, Listed};
 use crate::tickets::ticket::{self, Id, NewTicket, Priority};
 use crate::workers::Request;
 
@@ -114,11 +117,14 @@ impl Ticket {
                     (false, true) => Which::Next,
                     (false, false) => Which::Named(ids),
                 };
-                let start = cx.call(RunTickets { which, asked: flags.asked()?, approves: yes });
+                let request = RunTickets { which, asked: flags.asked()?, approves: yes };
                 if detaches || cx.out.json || cx.caller.is_agent() || !stdin().is_terminal() {
-                    return foreground::attend(cx, start, detaches).await;
+                    return foreground::attend(cx, cx.call(request), detaches).await;
                 }
-                foreground::converse(cx, start, yes).await
+                // With `--yes`, an answer needs no approval after it, so nobody waits for a job.
+                let hold = (!yes).then(|| Hold::new(&cx.caller.home)).transpose()?;
+                let asked = Asked { hold: hold.as_ref().map(Hold::path), ..request.asked };
+                foreground::converse(cx, cx.call(RunTickets { asked, ..request }), yes, hold).await
             }
             Verb::Done { id } => {
                 let finished = with_progress(cx, FinishTicket { id }).await?;

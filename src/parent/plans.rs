@@ -42,6 +42,7 @@ fn all_started(runs: &[RunReport]) -> Done {
 
 fn asked(args: &Args) -> Asked {
     Asked {
+        hold: None,
         harness: args.harness,
         wanted: args.wanted.clone(),
         options: args.plan.clone(),

@@ -6,11 +6,12 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 use uuid::Uuid;
 
 use super::store::Run;
@@ -44,6 +45,9 @@ pub struct Ledger {
     pub jobs: Option<usize>,
     pub max_total_usd: Option<f64>,
     pub spent_usd: f64,
+    /// The last command was cut off, or is still at work, before it had queued all its runs.
+    #[serde(default)]
+    pub is_partial: bool,
     /// When each harness or model that is at a usage limit may be tried again.
     pub limits: BTreeMap<String, humantime_serde::Serde<SystemTime>>,
 }
@@ -57,6 +61,8 @@ pub enum Change {
         jobs: Option<usize>,
         max_total_usd: Option<f64>,
     },
+    /// The command has queued all its runs.
+    Filled,
     Claimed {
         pid: u32,
     },
@@ -82,7 +88,9 @@ impl Ledger {
                 self.max_total_usd = max_total_usd.or(self.max_total_usd);
                 // The person may have had a limit lifted.
                 self.limits.clear();
+                self.is_partial = true;
             }
+            Change::Filled => self.is_partial = false,
             Change::Claimed { .. } => self.schedulers += 1,
             Change::Spent { usd, .. } => self.spent_usd += usd,
             Change::Limited { seat, until } => {
@@ -109,6 +117,25 @@ impl JournalState for Ledger {
 pub struct Gate {
     pub batch: Batch,
     _lock: File,
+}
+
+/// Keeps a batch from starting steps until it is dropped, so that its jobs are free for the drafts
+/// that follow a person's answers. It is a locked file, and so also ends with its process.
+pub struct Hold(NamedTempFile);
+
+impl Hold {
+    /// Makes one, which the command passes on to its scheduler by [`Self::path`].
+    pub fn new(home: &Home) -> Result<Self> {
+        let dir = home.batches_dir();
+        files::create_dir(&dir)?;
+        let file = NamedTempFile::with_prefix_in(".hold-", &dir).at("write in", &dir)?;
+        file.as_file().lock().at("lock", file.path()).map(|()| Self(file))
+    }
+
+    /// Returns the file that is locked for as long as it lasts.
+    pub fn path(&self) -> PathBuf {
+        self.0.path().into()
+    }
 }
 
 impl Batch {
@@ -219,12 +246,12 @@ impl Batch {
 impl Gate {
     /// Starts a scheduler unless there is one.
     pub fn require_scheduler(&self, caller: &Caller) -> Result<()> {
-        if self.batch.has_scheduler()? { Ok(()) } else { self.replace_scheduler(caller) }
+        if self.batch.has_scheduler()? { Ok(()) } else { self.replace_scheduler(caller, None) }
     }
 
     /// Starts a scheduler, which takes over from any other. The runners that it starts get the
-    /// caller's environment.
-    pub fn replace_scheduler(&self, caller: &Caller) -> Result<()> {
+    /// caller's environment. `hold` is the path of a [`Hold`].
+    pub fn replace_scheduler(&self, caller: &Caller, hold: Option<&Path>) -> Result<()> {
         let batch = &self.batch;
         if batch.ledger()?.schedulers > 0 && !batch.has_scheduler()? {
             // A run that waited for the last one has crashed, whether or not anyone has looked at
@@ -241,6 +268,7 @@ impl Gate {
         let mut command = Command::new(&exe);
         command.args(["schedule", &batch.uid.to_string(), &number.to_string()]);
         command.args(caller.known_access()?.as_ref().map(Access::to_string));
+        command.args(hold.iter().flat_map(|path| [Path::new("--hold"), path]));
         command.env_clear().envs(caller.launch_env().iter()).env(env::HOME, batch.home.root());
         command.env(env::RUN, RunMark { worker: batch.uid, run: number }.to_string());
         process::spawn_detached(&mut command).at("start", &exe)?;

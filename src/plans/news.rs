@@ -3,22 +3,30 @@
 use std::time::SystemTime;
 
 use super::report::RunReport;
-use super::run::event::Event;
+use super::run::event::{Ending, Event};
 use super::run::state::State;
 use super::store::Run;
 use crate::error::Result;
+use crate::model::outcome::Outcome;
 
 impl State {
     /// Returns whether a person should hear of the event, when it comes in this state.
     pub fn is_news(&self, event: &Event) -> bool {
         match event {
-            Event::Ended(_) => true,
+            Event::Ended(ending) => !self.is_told_already(ending),
             Event::Progressed(status) => {
                 status.attention.is_some()
                     && self.task_status().is_none_or(|last| last.attention != status.attention)
             }
             _ => false,
         }
+    }
+
+    /// Returns whether this launch has only found that the run is merged, as it was before.
+    fn is_told_already(&self, ending: &Ending) -> bool {
+        ending.outcome == Some(Outcome::Completed)
+            && self.current.was_delivered
+            && !self.current.has_assigned
     }
 }
 
@@ -30,7 +38,9 @@ impl Run {
         let mut last = self.state.task_status().and_then(|status| status.attention.clone());
         self.look(&mut |entry, state| {
             let attention = state.task_status().and_then(|status| status.attention.clone());
-            if matches!(entry.event, Event::Ended(_)) || attention.is_some() && attention != last {
+            let has_ended =
+                matches!(&entry.event, Event::Ended(ending) if !state.is_told_already(ending));
+            if has_ended || attention.is_some() && attention != last {
                 then.state = state.clone();
                 news.push((entry.at, then.report()));
             }

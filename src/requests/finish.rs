@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::name::{Named, find, locate};
+use crate::backlog::prerequisites::survey;
 use crate::error::{Kind, Result};
 use crate::landing::MergeStyle;
 use crate::model::ids::Target;
@@ -13,6 +14,8 @@ use crate::plans::batch::Batch;
 use crate::plans::store::Run;
 use crate::plans::verbs::finish;
 use crate::tickets::frame::frame_of;
+use crate::tickets::requests::{self as tickets, Finished};
+use crate::tickets::ticket::Id;
 use crate::workers::merge::{self, Merged};
 use crate::workers::purge::{self, PurgePlan};
 use crate::workers::remove::{self, Pruned};
@@ -38,8 +41,24 @@ impl Request for Merge {
         }
         match find(cx.caller, self.worker.whole_worker()?)? {
             Named::Worker(worker) => merge::merge(cx, worker, self.force, self.style),
-            Named::Run(run) => finish::merge(cx, run, self.force, self.style, frame_of).await,
+            Named::Run(run) => {
+                finish::merge(cx, run, self.force, self.style, frame_of, survey).await
+            }
         }
+    }
+}
+
+/// Merges a ticket that is in review, and refreshes the map if there is one.
+#[derive(Serialize, Deserialize)]
+pub struct FinishTicket {
+    pub id: Id,
+}
+
+impl Request for FinishTicket {
+    type Reply = Finished;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Finished> {
+        tickets::finish(cx, self.id, survey).await
     }
 }
 

@@ -1,6 +1,6 @@
 //! Shows, starts and resumes plans.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,10 +15,12 @@ use crate::plans::store::Run;
 use crate::plans::verbs::approve::Proposal;
 use crate::plans::verbs::look;
 use crate::plans::verbs::start::{Asked, Prepared, known_runs, run_named, run_of_file};
+use crate::settings::front_matter::FrontMatter;
 use crate::settings::options::Terms;
 use crate::tickets::frame::frame_of;
+use crate::tickets::ticket::Priority;
 use crate::workers::send::check_prompt;
-use crate::workers::{Context, Request};
+use crate::workers::{Context, Request, Update};
 
 /// Reports a plan as it would run now. Nothing is changed.
 #[derive(Serialize, Deserialize)]
@@ -79,12 +81,22 @@ impl Request for StartPlans {
                 taken.push(run.spec.name.clone());
                 let mut prepared = Prepared::new(cx, run, &self.asked, all.is_empty())?;
                 self.redo.map_or(Ok(()), |number| prepared.redo(&source.plan, number))?;
+                prepared.launch.orders.rank.priority = priority_of(cx, file, &source.text)? as u8;
                 prepared.announce(cx, &source.plan)?;
                 all.push(Prepared { preview: Some(source.plan), ..prepared });
             }
         }
         backlog::start(cx, all, &self.asked)
     }
+}
+
+/// Reads a plan's `priority`. Other tools have that key too, so a value of theirs is no error.
+fn priority_of(cx: &Context<'_>, file: &Path, text: &str) -> Result<Priority> {
+    let written = FrontMatter::of(text).and_then(|front| front.text("priority"));
+    written.map_or(Ok(Priority::Normal), |written| written.parse()).or_else(|error| {
+        let note = format!("{} has the normal priority: {error}", file.display());
+        cx.tell(Update::Note(note)).map(|()| Priority::Normal)
+    })
 }
 
 /// Has a request assessed, and a plan drafted for it, which then waits for approval.

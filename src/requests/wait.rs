@@ -86,13 +86,11 @@ impl Wait {
     }
 }
 
-/// Stays with runs until each has ended, or is held up by one that has.
+/// Stays with the runs that a command has started.
 #[derive(Serialize, Deserialize)]
 pub struct Attend {
     pub runs: Vec<Target>,
-    /// It returns sooner if there are questions or plans to put to the person, once all of those
-    /// are ready.
-    pub can_ask: bool,
+    pub until: Over,
 }
 
 impl Request for Attend {
@@ -104,9 +102,7 @@ impl Request for Attend {
             .iter()
             .map(|target| find_run(cx.caller, target))
             .collect::<Result<Vec<_>>>()?;
-        Ok(follow(cx, &runs, if self.can_ask { Over::AtRestOrAsked } else { Over::AtRest })
-            .await?
-            .0)
+        Ok(follow(cx, &runs, self.until).await?.0)
     }
 }
 

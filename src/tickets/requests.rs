@@ -17,6 +17,7 @@ use crate::model::options::Access;
 use crate::plans::document::with_front_matter;
 use crate::plans::report::RunReport;
 use crate::plans::run::event::{Event, Verdict};
+use crate::plans::runner::Surveyor;
 use crate::plans::store::Run;
 use crate::plans::verbs::finish;
 use crate::plans::verbs::start::{known_runs, run_named};
@@ -96,12 +97,6 @@ pub fn run_of(
     )
 }
 
-/// Merges a ticket that is in review, and refreshes the map if there is one.
-#[derive(Serialize, Deserialize)]
-pub struct FinishTicket {
-    pub id: Id,
-}
-
 /// A ticket that is done.
 #[derive(Serialize, Deserialize)]
 pub struct Finished {
@@ -111,73 +106,68 @@ pub struct Finished {
     pub map: Option<Mapped>,
 }
 
-impl Request for FinishTicket {
-    type Reply = Finished;
-
-    async fn run(self, cx: &Context<'_>) -> Result<Finished> {
-        require_access(cx.caller, Access::Workspace, "merging")?;
-        let board = Board::of(cx.caller)?;
-        landing::repair(&cx.caller.home, &board.git)?;
-        let ticket = board.find(Some(self.id))?;
-        let mut run =
-            run_of(cx.caller, &known_runs(cx.caller)?, &board, &ticket, &WorkerOptions::default())?;
-        let has_run = run.state.launches > 0;
-        let is_unmerged = board.git.unmerged_branches()?.contains(&run.worktree().branch)
-            && !board.has_merged(&ticket)?;
-        if has_run {
-            run = finish::synchronize(cx.caller, run, frame_of)?;
-        }
-        let needs_merge = has_run
-            && run.state.merged.is_none()
-            && ticket.status != Status::Done
-            && !board.has_merged(&ticket)?;
-        let is_verified = if needs_merge {
-            run.state.verified.is_some()
-        } else {
-            ticket.status == Status::Done
-                || ticket.status == Status::Review && (has_run || !is_unmerged)
-        };
-        if !is_verified {
-            let cause = format!("{} is not verified: it is in {}", ticket.id, ticket.status);
-            return Err(Kind::Refused
-                .error(cause, format!("`ticket run {}` takes it on from where it is", ticket.id)));
-        }
-        if needs_merge {
-            finish::merge(cx, run.clone(), false, Default::default(), frame_of).await?;
-        } else if has_run
-            && run.state.merged.is_none()
-            && run.state.tip().is_some_and(|tip| Some(tip) != run.state.verified.as_ref())
-        {
-            let (branch, id) = (run.worktree().branch, ticket.id);
-            cx.tell(Update::Note(format!(
-                "{branch} has changed since it was verified; `merge {id}` takes what is new"
-            )))?;
-        } else if has_run && run.state.merged.is_none() {
-            let landed = Landed {
-                branch: board.git.branch()?,
-                commit: board.git.head()?,
-                files: Vec::new(),
-                dropped: None,
-            };
-            run.lock()?.record(Event::Merged(landed))?;
-        }
-        let ticket = move_to_done(&board, board.find(Some(self.id))?)?;
-        let description = description(&board, &ticket, has_run.then(|| run.report()))?;
-
-        let root = board.git.root();
-        let seat = run.state.orders().seats.first().filter(|_| root.join(map_dir(root)).is_dir());
-        let mut map = None;
-        if let Some(seat) = seat {
-            let options = WorkerOptions { role: None, ..run.state.orders().options_for(seat) };
-            match WriteMap(Readers { harness: Some(seat.harness()?), options }).run(cx).await {
-                Ok(mapped) => map = Some(mapped),
-                Err(error) => {
-                    cx.tell(Update::Note(format!("the map was not refreshed: {error}")))?
-                }
-            }
-        }
-        Ok(Finished { ticket, description, map })
+/// Merges a ticket that is in review, and refreshes the map if there is one.
+pub async fn finish(cx: &Context<'_>, id: Id, surveyor: Surveyor) -> Result<Finished> {
+    require_access(cx.caller, Access::Workspace, "merging")?;
+    let board = Board::of(cx.caller)?;
+    landing::repair(&cx.caller.home, &board.git)?;
+    let ticket = board.find(Some(id))?;
+    let mut run =
+        run_of(cx.caller, &known_runs(cx.caller)?, &board, &ticket, &WorkerOptions::default())?;
+    let has_run = run.state.launches > 0;
+    let is_unmerged = board.git.unmerged_branches()?.contains(&run.worktree().branch)
+        && !board.has_merged(&ticket)?;
+    if has_run {
+        run = finish::synchronize(cx.caller, run, frame_of)?;
     }
+    let needs_merge = has_run
+        && run.state.merged.is_none()
+        && ticket.status != Status::Done
+        && !board.has_merged(&ticket)?;
+    let is_verified = if needs_merge {
+        run.state.verified.is_some()
+    } else {
+        ticket.status == Status::Done
+            || ticket.status == Status::Review && (has_run || !is_unmerged)
+    };
+    if !is_verified {
+        let cause = format!("{} is not verified: it is in {}", ticket.id, ticket.status);
+        return Err(Kind::Refused
+            .error(cause, format!("`ticket run {}` takes it on from where it is", ticket.id)));
+    }
+    if needs_merge {
+        finish::merge(cx, run.clone(), false, Default::default(), frame_of, surveyor).await?;
+    } else if has_run
+        && run.state.merged.is_none()
+        && run.state.tip().is_some_and(|tip| Some(tip) != run.state.verified.as_ref())
+    {
+        let (branch, id) = (run.worktree().branch, ticket.id);
+        cx.tell(Update::Note(format!(
+            "{branch} has changed since it was verified; `merge {id}` takes what is new"
+        )))?;
+    } else if has_run && run.state.merged.is_none() {
+        let landed = Landed {
+            branch: board.git.branch()?,
+            commit: board.git.head()?,
+            files: Vec::new(),
+            dropped: None,
+        };
+        run.lock()?.record(Event::Merged(landed))?;
+    }
+    let ticket = move_to_done(&board, board.find(Some(id))?)?;
+    let description = description(&board, &ticket, has_run.then(|| run.report()))?;
+
+    let root = board.git.root();
+    let seat = run.state.orders().seats.first().filter(|_| root.join(map_dir(root)).is_dir());
+    let mut map = None;
+    if let Some(seat) = seat {
+        let options = WorkerOptions { role: None, ..run.state.orders().options_for(seat) };
+        match WriteMap(Readers { harness: Some(seat.harness()?), options }).run(cx).await {
+            Ok(mapped) => map = Some(mapped),
+            Err(error) => cx.tell(Update::Note(format!("the map was not refreshed: {error}")))?,
+        }
+    }
+    Ok(Finished { ticket, description, map })
 }
 
 /// A run's merge has done this. A ticket that was merged by hand is moved in the checkout.

@@ -21,7 +21,7 @@ pub const TEMPLATE: &str = "## Context\n\n## Objective\n\n## Definition of Done\
 const MAX_SLUG: usize = 40;
 
 /// A ticket's number, which is written `T-012`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Id(pub u32);
 

@@ -100,14 +100,17 @@ fn without_merge_a_run_builds_on_the_verified_branches_and_lands_only_after_them
         "a b\nREADME.md a.md b.md c.md"
     );
     assert_lacks!(world.mh(&["diff", "c"]).ok(), "b/a\n");
-    assert_has!(
-        world.mh(&["merge", "c"]).fails(1),
-        "builds on that of a.md, b.md, which is not merged"
-    );
+    for merge in [&["merge", "c"][..], &["merge", "c", "--force"]] {
+        let refusal = world.mh(merge).fails(1);
+        assert_has!(refusal, "c builds on a.md, b.md, which is not merged");
+        assert_has!(refusal, "multi-harness merge a");
+    }
+    assert_eq!(run(&world, "c")["outcome"], "completed");
     world.mh(&["merge", "a", "--squash"]).ok();
     world.mh(&["merge", "b"]).ok();
     world.mh(&["rm", "a", "b"]).ok();
-    world.mh(&["merge", "c"]).ok();
+    let merged = world.mh(&["merge", "c"]).exits(0);
+    assert_lacks!(merged.stdout.clone() + &merged.stderr, "dropped");
     assert_eq!(
         world.sh("cat c | xargs; git log --no-merges --format=%h -- a | wc -l").ok(),
         "a b\n1"
@@ -117,7 +120,9 @@ fn without_merge_a_run_builds_on_the_verified_branches_and_lands_only_after_them
 #[test]
 fn a_run_waits_for_a_plan_that_another_command_starts_and_not_for_one_that_is_merged() {
     let world = with_plans(&[("a", "", "echo a >a"), ("b", "a", "cp a b"), ("c", "a", "cp a c")]);
-    assert_has!(world.mh(&command("b.md --merge")).fails(4), "a.md has not been started");
+    let said = world.mh(&command("b.md --merge")).fails(4);
+    assert_has!(said, "b needs a.md, which is not merged, and which this command does not start");
+    assert_has!(said, "a.md has not been started");
     world.mh(&command("a.md --merge")).ok();
     world.mh(&["rm", "a"]).ok();
     world.mh(&["wait", "b", "--settled"]).ok();
@@ -132,6 +137,40 @@ fn the_money_is_the_batchs_also_across_a_resume() {
     assert_has!(all("0.015").fails(3), "c, d did not start: $0.02 is spent, of a total of $0.01");
     assert_has!(all("0.025").fails(3), "this batch has spent $0.02");
     assert_eq!((&*order(&world), &run(&world, "a")["outcome"]), ("a b c", &json!("completed")));
+}
+
+#[test]
+fn a_command_that_adds_runs_to_those_left_over_has_its_own_money() {
+    let world = with_plans(&["a", "b", "c"].map(|name| (name, "", "date +%N >$$")));
+    let said = world.mh(&command("a.md b.md --max-total-usd 0.005")).fails(3);
+    assert_has!(said, "next: run the command again with a higher `--max-total-usd`");
+    world.mh(&command("a.md b.md c.md --max-total-usd 0.025")).ok();
+    assert_eq!(order(&world), "a b c");
+}
+
+#[test]
+fn a_run_that_is_going_takes_a_job_and_a_plans_priority_orders_the_rest() {
+    let held = format!("touch a; {HELD}");
+    let world = with_plans(&[("a", "", &held), ("b", "", "touch b"), ("c", "", "touch c")]);
+    world.sh("sed -i '1a priority: high' c.md && git commit -qam Hurry").ok();
+    world.mh(&command("a.md --detach")).ok();
+    world.until_file("held", "here");
+    world.mh(&command("a.md b.md c.md --detach")).ok();
+    assert_eq!(run(&world, "a")["batch"], run(&world, "b")["batch"]);
+    world.write("open", "");
+    world.mh(&["wait", "a", "b", "c"]).ok();
+    assert_eq!(order(&world), "a c b");
+}
+
+#[test]
+fn a_run_that_was_merged_is_no_news_when_its_command_is_given_again() {
+    let world = with_plans(&[("a", "", "touch a")]);
+    world.settings(r#"notify = ["sh", "-c", "cat >>told"]"#);
+    for _ in 0..2 {
+        world.mh(&command("a.md --merge")).ok();
+    }
+    world.until_no_process();
+    assert_eq!(world.sh("cat ~/told").json_lines().len(), 1);
 }
 
 #[test]
@@ -303,6 +342,31 @@ fn all_questions_and_approvals_come_first_and_then_the_tickets_land_by_need_and_
         world.mh(&["ticket", "run", "--all", "--merge", "-H", "pi"]).exits(0).stderr,
         "no ticket is waiting"
     );
+}
+
+#[test]
+fn a_ticket_that_was_approved_earlier_waits_until_the_questions_of_the_others_are_answered() {
+    let world = with_tickets();
+    let options = ["-H", "pi", "--review", "none", "--fix-rounds", "0", "--check", "test ! -e bug"];
+    let tickets = |ids: &[&'static str]| [&["ticket", "run"], ids, &options].concat();
+    let mut draft = assessment(&["echo Store >>~/order; touch Store; test -e ~/open || exit 1"]);
+    draft["allow"] = json!([]);
+    world.write("draft-Store", draft.to_string());
+    world.mh(&tickets(&["T-002", "--yes"])).exits(3);
+    world.write("open", "");
+
+    world.write(
+        "discuss",
+        r#"echo '{"questions": [{"question": "Which?", "recommendation": "Red."}]}'"#,
+    );
+    let pane = world.at_terminal(&tickets(&["T-002", "T-004"]));
+    pane.shows("Your answer");
+    assert_eq!(run(&world, "T-002")["activity"], "queued");
+    pane.submit("Blue.");
+    pane.shows("[y/N]");
+    pane.submit("y");
+    pane.shows("exit 0");
+    assert_has!(order(&world), "Store Paint");
 }
 
 #[test]

@@ -159,6 +159,8 @@ pub struct LaunchState {
     pub is_admitted: bool,
     /// It ended while it was queued.
     pub was_waiting: bool,
+    /// The run was completed and merged when this launch began.
+    pub was_delivered: bool,
     /// The branch has been put on the work that it needs.
     pub is_stacked: bool,
     /// The target before this launch. A `merge` that fails leaves it as it was.
@@ -560,6 +562,8 @@ impl State {
         }
         let earlier_target = self.orders().target.clone();
         self.current = LaunchState { began: Some(at), earlier_target, ..LaunchState::default() };
+        self.current.was_delivered =
+            self.merged.is_some() && ending.outcome == Some(Outcome::Completed);
         self.current.follows_pull = launch.follows_pull;
         if !launch.is_watchers {
             self.pull.resume(at);

@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::Runner;
 use crate::error::{Kind, Result};
+use crate::model::ids::Name;
 use crate::model::object_id::{CommitId, Range};
 use crate::plans::batch::{Batch, Change};
 use crate::plans::run::event::Event;
@@ -25,9 +26,29 @@ pub enum Whereabouts {
     Merged,
     /// In this branch of a remote's, at this commit, which the user has not pulled.
     Upstream(String, CommitId),
-    /// Verified, on this branch and at this commit.
-    Verified(String, CommitId),
+    /// Verified, on the branch of this run.
+    Verified {
+        run: Name,
+        branch: String,
+        tip: CommitId,
+    },
     Pending,
+}
+
+/// Refuses to merge a run while the user's branch lacks one of these prerequisites.
+pub fn require_merged(run: &Run, found: &[(Prerequisite, Whereabouts)]) -> Result<()> {
+    let lacking = Vec::from_iter(found.iter().filter(|(_, place)| *place != Whereabouts::Merged));
+    let remedy = match lacking.first() {
+        None => return Ok(()),
+        Some((_, Whereabouts::Verified { run: first, .. })) => {
+            format!("run `multi-harness merge {}` first", first.for_commands(&run.spec.session))
+        }
+        Some((_, Whereabouts::Upstream(branch, _))) => format!("pull {branch} first"),
+        Some(_) => "finish and merge that first, or take it out of `depends_on`".into(),
+    };
+    let names = Vec::from_iter(lacking.iter().map(|(one, _)| one.name.clone()));
+    let cause = format!("{} builds on {}, which is not merged", run.spec.name, text::some(&names));
+    Err(Kind::Conflict.error(cause, remedy))
 }
 
 impl Runner {
@@ -38,7 +59,8 @@ impl Runner {
         let Some(uid) = state.orders().batch else { return Ok(()) };
         let (batch, now) = (Batch::new(&self.run.home, uid), SystemTime::now());
         let cost = state.usage_so_far().cost_usd.unwrap_or(0.0);
-        let usd = cost - if state.shared.batch == uid { state.shared.charged_usd } else { 0.0 };
+        // What it had cost before it joined is not this batch's.
+        let usd = if state.shared.batch == uid { cost - state.shared.charged_usd } else { 0.0 };
         let is_news = |(seat, until): &(&String, SystemTime)| {
             *until > now && state.shared.limits.get(*seat).is_none_or(|known| **known < *until)
         };
@@ -67,25 +89,18 @@ impl Runner {
         };
         let unmerged = those(&|place| *place != Whereabouts::Merged);
         if state.launch.only_merges {
-            let under = Wait::on(&unmerged).waits_for;
-            let cause =
-                format!("its work builds on that of {}, which is not merged", text::some(&under));
-            let stacked =
-                vec![Event::Stacked(Footing { unmerged: Vec::new(), ..state.footing.clone() })];
-            return if under.is_empty() {
-                Ok(stacked)
-            } else {
-                Err(Kind::Conflict.error(cause, "merge that first"))
-            };
+            require_merged(&self.run, &found)?;
+            let footing = Footing { unmerged: Vec::new(), ..state.footing.clone() };
+            return Ok(vec![Event::Stacked(footing)]);
         }
         let open =
-            those(&|place| matches!(place, Whereabouts::Verified(..) | Whereabouts::Pending));
+            those(&|place| matches!(place, Whereabouts::Verified { .. } | Whereabouts::Pending));
         let lacking = match state.orders().waits_for_merges(open.len()) {
             true => open.clone(),
             false => those(&|place| *place == Whereabouts::Pending),
         };
         let branch = found.iter().find_map(|(_, place)| match place {
-            Whereabouts::Verified(branch, _) if open.len() == 1 => Some(branch.clone()),
+            Whereabouts::Verified { branch, .. } if open.len() == 1 => Some(branch.clone()),
             _ => None,
         });
         if !lacking.is_empty() || state.orders().batch.is_some() && !state.current.is_admitted {
@@ -115,7 +130,7 @@ impl Runner {
         let (git, state) = (self.origin(), self.state());
         let (Some(target), range) = (&self.observed.target, &state.range) else { return Ok(None) };
         let tips = found.iter().filter_map(|(_, place)| match place {
-            Whereabouts::Verified(branch, tip) | Whereabouts::Upstream(branch, tip) => {
+            Whereabouts::Verified { branch, tip, .. } | Whereabouts::Upstream(branch, tip) => {
                 Some((branch.as_str(), tip))
             }
             _ => None,

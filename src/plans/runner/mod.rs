@@ -27,7 +27,7 @@ use std::process::Command;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
-pub use batch::{Surveyor, Whereabouts};
+pub use batch::{Surveyor, Whereabouts, require_merged};
 use futures_util::future::LocalBoxFuture;
 pub use publish::require_own_branch;
 use tokio::task::JoinSet;

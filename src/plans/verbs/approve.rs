@@ -17,6 +17,7 @@ use crate::plans::run::facts::Place;
 use crate::plans::run::person::Point;
 use crate::plans::source;
 use crate::plans::store::Run;
+use crate::settings::front_matter;
 use crate::text;
 use crate::workers::caller::Caller;
 
@@ -192,6 +193,7 @@ impl Proposal {
             checks
                 .is_empty()
                 .then(|| "There is no check, so nothing will show that a step works.".into()),
+            list("By its `depends_on`, it waits for:", &front_matter::depends_on(&text)),
             list(&format!("These commands run {place}:"), &commands),
             list("Only these paths may change:", &run.state.allow()),
             list(

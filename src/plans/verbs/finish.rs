@@ -12,7 +12,7 @@ use crate::model::options::Access;
 use crate::model::outcome::Outcome;
 use crate::plans::frame::Framer;
 use crate::plans::run::facts::{Holder, Owner};
-use crate::plans::runner::Runner;
+use crate::plans::runner::{Runner, Surveyor, require_merged};
 use crate::plans::store::Run;
 use crate::settings::Settings;
 use crate::store::{Worker, files, journal};
@@ -32,6 +32,7 @@ pub async fn merge(
     force: bool,
     style: MergeStyle,
     framer: Framer,
+    surveyor: Surveyor,
 ) -> Result<Merged> {
     let name = run.spec.name.clone();
     if let Some(opened) = run.state.pull.open() {
@@ -45,6 +46,10 @@ pub async fn merge(
     let origin = run.trees(cx.caller.repo_programs()?)?.git;
     landing::repair(&run.home, &origin)?;
     let target = Target::find(&origin, origin.branch()?.as_deref())?.branch;
+    let is_stacked = !run.state.footing.unmerged.is_empty() && run.state.merged.is_none();
+    if is_stacked {
+        require_merged(&run, &surveyor(cx.caller, &run)?)?;
+    }
     if force {
         let mut runner = Runner::for_command(cx.caller, run, framer)?;
         runner.force(style)?;
@@ -81,7 +86,7 @@ pub async fn merge(
         run.lock()?;
     }
     let report = run.report();
-    let Some(landed) =
+    let Some(mut landed) =
         run.state.merged.clone().filter(|_| force || report.outcome == Some(Outcome::Completed))
     else {
         let cause =
@@ -92,6 +97,8 @@ pub async fn merge(
             report.hint.map(|next| format!("then use `{next}`")).unwrap_or_default(),
         ));
     };
+    // A prerequisite that was squashed is in the branch, though its commit is not.
+    landed.dropped.take_if(|_| is_stacked);
     report.notes().into_iter().try_for_each(|note| cx.tell(Update::Note(note)))?;
     Ok(Merged { worker: name, landed, left_out: run.persons_edits(&origin)? })
 }

@@ -1,7 +1,7 @@
 //! Makes runs, or resumes them. All that can be refused is refused before any of them starts.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,8 @@ pub struct Asked {
     pub jobs: Option<usize>,
     /// Each run goes to one of these, if there are several.
     pub hosts: Vec<String>,
+    /// The path of the command's [`Hold`](crate::plans::batch::Hold), if it has one.
+    pub hold: Option<PathBuf>,
 }
 
 /// The runs that the caller may mean, with nothing of their journals read.
@@ -321,6 +323,10 @@ impl Prepared {
                 "{} is going already, with the options that it has",
                 locked.run.spec.name
             )))?;
+            // It takes one of the batch's jobs, and spends its money from now on.
+            if let Some(batch) = launch.orders.batch.filter(|_| state.orders().batch.is_none()) {
+                locked.record(Event::Joined { batch })?;
+            }
             return Ok(locked.run.report());
         }
         // No runner has acted on the last launch, so what that asked for is still wanted.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
 use crate::error::Result;
@@ -20,7 +21,8 @@ use crate::workers::{Context, Update};
 
 /// When a wait for runs is over. A run that waits for approval has no runner, so it counts as
 /// ended.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Over {
     Until(Until),
     /// Each has ended, or is held up by one that has.
@@ -28,6 +30,8 @@ pub enum Over {
     /// The same, or one of them asks a person something and no other is still getting its own
     /// questions ready.
     AtRestOrAsked,
+    /// None is still getting its questions or its plan ready.
+    Prepared,
 }
 
 impl From<Until> for Over {
@@ -41,6 +45,8 @@ impl Over {
         let states = || runs.iter().flatten().map(|run| &run.state);
         let going = || states().filter(|state| state.ending().is_none());
         let is_at_rest = || going().all(State::is_held_up);
+        let are_prepared =
+            || runs.iter().flatten().all(|run| run.state.ending().is_some() || run.is_prepared());
         match self {
             Self::Until(Until { any, settled, .. }) => {
                 let needs_someone = |state: &State| {
@@ -54,11 +60,9 @@ impl Over {
             Self::AtRestOrAsked => {
                 let asks =
                     |ending: &Ending| matches!(ending.outcome, None | Some(Outcome::NeedsInput));
-                let is_preparing = |run: &Run| run.state.ending().is_none() && !run.is_prepared();
-                is_at_rest()
-                    || states().filter_map(State::ending).any(asks)
-                        && !runs.iter().flatten().any(is_preparing)
+                is_at_rest() || states().filter_map(State::ending).any(asks) && are_prepared()
             }
+            Self::Prepared => are_prepared(),
         }
     }
 }

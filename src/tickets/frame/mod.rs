@@ -291,7 +291,9 @@ impl Frame for TicketFrame {
         }
         match drafting(state, plan.as_deref(), &self.request()) {
             Drafting::Needs(next) => Ok(Some(next)),
-            Drafting::Proposes { assessment, name } => {
+            Drafting::Proposes { mut assessment, name } => {
+                // A copy would still bind after the person had taken it out of the ticket.
+                assessment.depends_on.retain(|name| !self.neighbours.is_prerequisite(name));
                 let plan = assessment.plan(self.spec.name.as_str(), &self.title());
                 self.write(&name, "write the plan", Status::InProgress, Some((PLAN, plan)))
             }

@@ -1,6 +1,7 @@
 //! Tells a ticket's drafter of the other open tickets: those that come first, and those that it
 //! could have come first.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use crate::error::Result;
@@ -15,9 +16,9 @@ const MAX_OBJECTIVE: usize = 600;
 /// The open tickets that one ticket depends on, or may.
 #[derive(Default)]
 pub struct Neighbours {
-    /// Each with its objective.
+    /// Those that come first, also by way of another, each with its objective.
     prerequisites: Vec<(Ticket, String)>,
-    /// Only older tickets, so that two drafters cannot name each other's.
+    /// Only older tickets that need no newer one, so that drafters cannot close a cycle.
     offered: Vec<Ticket>,
 }
 
@@ -40,22 +41,16 @@ impl Neighbours {
         let Some((own, _)) = open.iter().find(|(ticket, _)| ticket.folder() == folder) else {
             return Ok(Self::default());
         };
-        let names = |ticket: &Ticket, id: Id| {
-            ticket.depends_on.iter().any(|name| name.parse().ok() == Some(id))
-        };
-        let mut dependents = vec![own.id];
-        while let Some((next, _)) = open.iter().find(|(ticket, _)| {
-            !dependents.contains(&ticket.id) && dependents.iter().any(|id| names(ticket, *id))
-        }) {
-            dependents.push(next.id);
-        }
+        let by_id = HashMap::from_iter(open.iter().map(|(ticket, _)| (ticket.id, ticket)));
+        let needed = needed_by(own, &by_id);
         let (first, others): (Vec<_>, Vec<_>) =
-            open.iter().partition(|(ticket, _)| names(own, ticket.id));
+            open.iter().partition(|(ticket, _)| needed.contains(&ticket.id));
         let objective =
             |text| text::line(&ticket::section(text, "Objective").join(" "), MAX_OBJECTIVE);
         let offered = others.into_iter().map(|(ticket, _)| ticket);
-        let offered =
-            offered.filter(|ticket| ticket.id < own.id && !dependents.contains(&ticket.id));
+        let offered = offered.filter(|ticket| {
+            ticket.id < own.id && needed_by(ticket, &by_id).iter().all(|id| *id < own.id)
+        });
         Ok(Self {
             prerequisites: first
                 .into_iter()
@@ -71,6 +66,11 @@ impl Neighbours {
         name.parse().is_ok_and(|id: Id| all.any(|ticket| ticket.id == id))
     }
 
+    /// Returns whether the ticket's own file has this come first already.
+    pub fn is_prerequisite(&self, name: &str) -> bool {
+        name.parse().is_ok_and(|id: Id| self.prerequisites.iter().any(|(one, _)| one.id == id))
+    }
+
     /// Returns the paragraph of a prompt that says what will be done first, if anything.
     pub fn prerequisites(&self) -> String {
         let lines = self
@@ -79,7 +79,7 @@ impl Neighbours {
             .map(|(ticket, objective)| format!("{}: {}. {objective}", ticket.id, ticket.title));
         paragraph(
             "These tickets will be done first, though your directory may not have their work yet. \
-             Count on it:",
+             The checks run only once it is there. Count on it:",
             lines,
         )
     }
@@ -96,7 +96,37 @@ impl Neighbours {
     }
 }
 
+/// Returns the open tickets that this one needs, also by way of others.
+fn needed_by(ticket: &Ticket, open: &HashMap<Id, &Ticket>) -> HashSet<Id> {
+    let (mut needed, mut unread) = (HashSet::new(), vec![ticket]);
+    while let Some(next) = unread.pop() {
+        let named = next.depends_on.iter().filter_map(|name| open.get(&name.parse().ok()?));
+        unread.extend(named.filter(|other| needed.insert(other.id)));
+    }
+    needed
+}
+
 fn paragraph(title: &str, lines: impl Iterator<Item = String>) -> String {
     let lines = Vec::from_iter(lines).join("\n");
     if lines.is_empty() { lines } else { format!("\n\n{title}\n{}", text::indented(&lines)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drafter_hears_of_all_that_comes_first_and_is_offered_nothing_that_needs_a_newer_ticket() {
+        let board = tempfile::tempdir().unwrap();
+        for (number, needs) in (1..).zip(["", "T-6", "", "T-3", "T-4", ""]) {
+            let dir = board.path().join(format!("backlog/T-00{number}-x"));
+            std::fs::create_dir_all(&dir).unwrap();
+            let text = format!("---\ndepends_on: [{needs}]\n---\n# Title");
+            std::fs::write(dir.join(ticket::FILE), text).unwrap();
+        }
+        let neighbours = Neighbours::read(board.path(), "T-005-x").unwrap();
+        let ids = ["T-1", "T-2", "T-3", "T-4", "T-6"];
+        assert_eq!(ids.map(|id| neighbours.is_prerequisite(id)), [false, false, true, true, false]);
+        assert_eq!(ids.map(|id| neighbours.has(id)), [true, false, true, true, false]);
+    }
 }
