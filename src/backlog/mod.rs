@@ -20,15 +20,19 @@ use uuid::Uuid;
 
 use self::prerequisites::Graph;
 use crate::error::Result;
-use crate::plans::batch::{Batch, Change};
+use crate::plans::batch::{Batch, LedgerChange};
 use crate::plans::report::RunReport;
-use crate::plans::verbs::start::{Asked, Prepared};
+use crate::plans::verbs::start::{PreparedLaunch, StartOptions};
 use crate::settings::Settings;
 use crate::workers::{Context, Update};
 
 /// Starts the runs of one command: as a batch if there are several, if one has to wait, or if one
 /// is in a batch already.
-pub fn start(cx: &Context<'_>, mut all: Vec<Prepared>, asked: &Asked) -> Result<Vec<RunReport>> {
+pub fn start(
+    cx: &Context<'_>,
+    mut all: Vec<PreparedLaunch>,
+    asked: &StartOptions,
+) -> Result<Vec<RunReport>> {
     let Some(first) = all.first() else { return Ok(Vec::new()) };
     let mut graph = Graph::new(cx.caller, &first.run.spec.worktree.origin);
     let subjects = Vec::from_iter(all.iter().map(|prepared| prepared.run.spec.subject.clone()));
@@ -46,7 +50,7 @@ pub fn start(cx: &Context<'_>, mut all: Vec<Prepared>, asked: &Asked) -> Result<
     let ceiling = Settings::load(&cx.caller.env)?.ceilings.live_workers.unwrap_or(usize::MAX);
     let (jobs, max_total_usd) =
         (asked.jobs.map(|jobs| jobs.min(ceiling).max(1)), asked.options.max_total_usd);
-    let ledger = gate.batch.record(vec![Change::Ordered { jobs, max_total_usd }])?;
+    let ledger = gate.batch.record(vec![LedgerChange::Ordered { jobs, max_total_usd }])?;
     if let Some(total) = ledger.max_total_usd.filter(|_| ledger.spent_usd > 0.0) {
         cx.tell(Update::Note(format!(
             "this batch has spent ${:.2} of its ${total:.2}",
@@ -55,22 +59,23 @@ pub fn start(cx: &Context<'_>, mut all: Vec<Prepared>, asked: &Asked) -> Result<
     }
     gate.replace_scheduler(cx.caller, asked.hold.as_deref())?;
     let is_whole = all.len() > 1;
-    let start = |(position, mut prepared): (usize, Prepared)| {
+    let start = |(position, mut prepared): (usize, PreparedLaunch)| {
         if is_whole {
             prepared.launch.orders.rank.position = position;
         }
         prepared.start(cx, Some(&gate))
     };
     let started = all.into_iter().enumerate().map(start).collect::<Result<_>>()?;
-    gate.batch.record(vec![Change::Filled]).map(|_| started)
+    gate.batch.record(vec![LedgerChange::Filled]).map(|_| started)
 }
 
 /// Returns the batch that a command goes on with: the one that all its runs are in, or one in which
 /// some are still under way. So what is left of last night's does not spend tonight's money.
-fn batch_to_continue(cx: &Context<'_>, all: &[Prepared]) -> Result<Option<Uuid>> {
-    let batch_of = |prepared: &Prepared| prepared.launch.orders.batch;
-    let is_under_way =
-        |Prepared { run, .. }: &&Prepared| run.state.ending().is_none() && !run.state.is_held_up();
+fn batch_to_continue(cx: &Context<'_>, all: &[PreparedLaunch]) -> Result<Option<Uuid>> {
+    let batch_of = |prepared: &PreparedLaunch| prepared.launch.orders.batch;
+    let is_under_way = |PreparedLaunch { run, .. }: &&PreparedLaunch| {
+        run.state.ending().is_none() && !run.state.is_held_up()
+    };
     if let Some(uid) = all.iter().filter(is_under_way).find_map(batch_of) {
         return Ok(Some(uid));
     }
@@ -81,9 +86,9 @@ fn batch_to_continue(cx: &Context<'_>, all: &[Prepared]) -> Result<Option<Uuid>>
 }
 
 /// Names the prerequisites that are not merged, and that the command does not start either.
-fn note_outsiders(cx: &Context<'_>, all: &[Prepared]) -> Result<()> {
+fn note_outsiders(cx: &Context<'_>, all: &[PreparedLaunch]) -> Result<()> {
     let mut named = HashSet::<_>::from_iter(all.iter().map(|prepared| &prepared.run.spec.subject));
-    for Prepared { run, prerequisites, .. } in all {
+    for PreparedLaunch { run, prerequisites, .. } in all {
         for one in prerequisites.iter().filter(|one| named.insert(&one.subject)) {
             cx.tell(Update::Note(format!(
                 "{} needs {}, which is not merged, and which this command does not start",

@@ -9,16 +9,16 @@ use std::time::SystemTime;
 use super::output::Exit;
 use super::progress::StoryLines;
 use super::{Shell, approve, runs};
-use crate::error::{Context as _, Result};
+use crate::error::{ErrorContext as _, Result};
 use crate::model::ids::Target;
 use crate::model::outcome::Outcome;
 use crate::plans::batch::Hold;
 use crate::plans::report::RunReport;
-use crate::plans::verbs::wait::Over;
+use crate::plans::verbs::wait::WaitCondition;
 use crate::platform::signals::{Termination, Terminations};
 use crate::requests::control::{Send, Stop};
 use crate::requests::name::Named;
-use crate::requests::wait::Attend;
+use crate::requests::wait::FollowRuns;
 use crate::workers::Update;
 use crate::workers::send::SendTask;
 
@@ -36,13 +36,13 @@ pub async fn attend(
             .try_for_each(|report| cx.out.show(report, report.plan.as_str()).map(drop))?;
         return Ok(Exit::Done);
     }
-    Ok(
-        match foreground.stay(started.iter().map(RunReport::target).collect(), Over::AtRest).await?
-        {
-            Stay::Over(reports) | Stay::Stopped(reports) => runs::print_all(cx, reports),
-            Stay::Left => Exit::StillOpen,
-        },
-    )
+    let started = started.iter().map(RunReport::target).collect();
+    Ok(match foreground.stay(started, WaitCondition::AtRest).await? {
+        ForegroundEnd::Over(reports) | ForegroundEnd::Stopped(reports) => {
+            runs::print_all(cx, reports)
+        }
+        ForegroundEnd::Left => Exit::StillOpen,
+    })
 }
 
 /// Starts runs and stays with them. It asks all their questions first, and then shows each plan for
@@ -58,19 +58,22 @@ pub async fn converse(
     let mut open = Vec::from_iter(start.await?.iter().map(RunReport::target));
     let (is_one_of_many, mut put_off) = (open.len() > 1, Vec::new());
     loop {
-        let until = if hold.is_some() { Over::Prepared } else { Over::AtRestOrAsked };
+        let until =
+            if hold.is_some() { WaitCondition::Prepared } else { WaitCondition::AtRestOrAsked };
         let reports = match foreground.stay(open.clone(), until).await? {
-            Stay::Over(reports)
+            ForegroundEnd::Over(reports)
                 if hold.is_some() && !reports.iter().flatten().any(has_question) =>
             {
                 hold = None;
                 continue;
             }
-            Stay::Over(reports) if reports.iter().flatten().any(RunReport::asks) => reports,
-            Stay::Over(reports) | Stay::Stopped(reports) => {
+            ForegroundEnd::Over(reports) if reports.iter().flatten().any(RunReport::asks) => {
+                reports
+            }
+            ForegroundEnd::Over(reports) | ForegroundEnd::Stopped(reports) => {
                 return Ok(runs::print_all(cx, reports.into_iter().chain(put_off).collect()));
             }
-            Stay::Left => return Ok(Exit::StillOpen),
+            ForegroundEnd::Left => return Ok(Exit::StillOpen),
         };
         let (questions, plans): (Vec<_>, Vec<_>) =
             reports.into_iter().flatten().filter(RunReport::asks).partition(has_question);
@@ -82,8 +85,8 @@ pub async fn converse(
                 biased;
                 termination = foreground.terminations.next() => {
                     return foreground.end(termination, open).await.map(|stay| match stay {
-                        Stay::Over(reports) | Stay::Stopped(reports) => runs::print_all(cx, reports),
-                        Stay::Left => Exit::StillOpen,
+                        ForegroundEnd::Over(reports) | ForegroundEnd::Stopped(reports) => runs::print_all(cx, reports),
+                        ForegroundEnd::Left => Exit::StillOpen,
                     });
                 }
                 is_resumed = ask(cx, &run, approves) => is_resumed?,
@@ -123,7 +126,7 @@ struct Foreground<'a> {
 }
 
 /// How a stay has ended.
-enum Stay {
+enum ForegroundEnd {
     Over(Vec<Result<RunReport>>),
     Stopped(Vec<Result<RunReport>>),
     /// The terminal is gone, and the runs go on.
@@ -140,7 +143,7 @@ impl<'a> Foreground<'a> {
     }
 
     /// Shows the runs' progress until the wait is over. It then rings, if the person is wanted.
-    async fn stay(&mut self, runs: Vec<Target>, until: Over) -> Result<Stay> {
+    async fn stay(&mut self, runs: Vec<Target>, until: WaitCondition) -> Result<ForegroundEnd> {
         let Self { cx, terminations, shown } = self;
         let (lines, earlier) = (StoryLines::new(cx.out), shown.borrow().clone());
         let show = |mut update: Update| {
@@ -155,14 +158,15 @@ impl<'a> Foreground<'a> {
             }
             lines.show(&update)
         };
-        let is_wanted = |run: &RunReport| !matches!(until, Over::Prepared) || has_question(run);
-        let attend = Attend { runs: runs.clone(), until };
+        let is_wanted =
+            |run: &RunReport| !matches!(until, WaitCondition::Prepared) || has_question(run);
+        let attend = FollowRuns { runs: runs.clone(), until };
         let termination = tokio::select! {
             reports = cx.call_with(attend, show, std::future::pending()) => {
                 if reports.iter().flatten().flatten().any(is_wanted) {
                     cx.out.ring();
                 }
-                return reports.map(Stay::Over);
+                return reports.map(ForegroundEnd::Over);
             }
             termination = terminations.next() => termination,
         };
@@ -170,12 +174,12 @@ impl<'a> Foreground<'a> {
         self.end(termination, runs).await
     }
 
-    async fn end(&self, termination: Termination, runs: Vec<Target>) -> Result<Stay> {
+    async fn end(&self, termination: Termination, runs: Vec<Target>) -> Result<ForegroundEnd> {
         if termination == Termination::TerminalClosed {
-            return Ok(Stay::Left);
+            return Ok(ForegroundEnd::Left);
         }
         let stopped = self.cx.call(Stop::now(runs)).await?;
-        Ok(Stay::Stopped(
+        Ok(ForegroundEnd::Stopped(
             stopped.into_iter().filter_map(|run| run.map(Named::into_run).transpose()).collect(),
         ))
     }

@@ -3,18 +3,18 @@
 use std::time::SystemTime;
 
 use super::report::RunReport;
-use super::run::event::{Ending, Event};
-use super::run::state::State;
+use super::run::event::{RunEnding, RunEvent};
+use super::run::state::RunState;
 use super::store::Run;
 use crate::error::Result;
 use crate::model::outcome::Outcome;
 
-impl State {
+impl RunState {
     /// Returns whether a person should hear of the event, when it comes in this state.
-    pub fn is_news(&self, event: &Event) -> bool {
+    pub fn is_news(&self, event: &RunEvent) -> bool {
         match event {
-            Event::Ended(ending) => !self.is_told_already(ending),
-            Event::Progressed(status) => {
+            RunEvent::Ended(ending) => !self.is_told_already(ending),
+            RunEvent::Progressed(status) => {
                 status.attention.is_some()
                     && self.task_status().is_none_or(|last| last.attention != status.attention)
             }
@@ -23,7 +23,7 @@ impl State {
     }
 
     /// Returns whether this launch has only found that the run is merged, as it was before.
-    fn is_told_already(&self, ending: &Ending) -> bool {
+    fn is_told_already(&self, ending: &RunEnding) -> bool {
         ending.outcome == Some(Outcome::Completed)
             && self.current.was_delivered
             && !self.current.has_assigned
@@ -39,7 +39,7 @@ impl Run {
         self.look(&mut |entry, state| {
             let attention = state.task_status().and_then(|status| status.attention.clone());
             let has_ended =
-                matches!(&entry.event, Event::Ended(ending) if !state.is_told_already(ending));
+                matches!(&entry.event, RunEvent::Ended(ending) if !state.is_told_already(ending));
             if has_ended || attention.is_some() && attention != last {
                 then.state = state.clone();
                 news.push((entry.at, then.report()));

@@ -14,8 +14,8 @@ use crate::plans::batch::Batch;
 use crate::plans::store::Run;
 use crate::plans::verbs::finish;
 use crate::tickets::frame::frame_of;
-use crate::tickets::requests::{self as tickets, Finished};
-use crate::tickets::ticket::Id;
+use crate::tickets::requests::{self as tickets, FinishedTicket};
+use crate::tickets::ticket::TicketId;
 use crate::workers::merge::{self, Merged};
 use crate::workers::purge::{self, PurgePlan};
 use crate::workers::remove::{self, Pruned};
@@ -51,13 +51,13 @@ impl Request for Merge {
 /// Merges a ticket that is in review, and refreshes the map if there is one.
 #[derive(Serialize, Deserialize)]
 pub struct FinishTicket {
-    pub id: Id,
+    pub id: TicketId,
 }
 
 impl Request for FinishTicket {
-    type Reply = Finished;
+    type Reply = FinishedTicket;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Finished> {
+    async fn run(self, cx: &Context<'_>) -> Result<FinishedTicket> {
         tickets::finish(cx, self.id, survey).await
     }
 }

@@ -10,7 +10,7 @@ use crate::model::ids::{Target, TaskKey};
 use crate::model::report::TaskReport;
 use crate::plans::report::RunReport;
 use crate::plans::store::Run;
-use crate::plans::verbs::wait::{Over, follow, mark_read};
+use crate::plans::verbs::wait::{WaitCondition, follow, mark_read};
 use crate::store::Worker;
 use crate::workers::caller::Caller;
 use crate::workers::task::TaskRef;
@@ -88,12 +88,12 @@ impl Wait {
 
 /// Stays with the runs that a command has started.
 #[derive(Serialize, Deserialize)]
-pub struct Attend {
+pub struct FollowRuns {
     pub runs: Vec<Target>,
-    pub until: Over,
+    pub until: WaitCondition,
 }
 
-impl Request for Attend {
+impl Request for FollowRuns {
     type Reply = Vec<Result<RunReport>>;
 
     async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {

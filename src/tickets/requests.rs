@@ -7,17 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use super::board::{Board, map_dir};
 use super::frame::frame_of;
-use super::map::{Mapped, WriteMap};
+use super::map::{MapUpdate, WriteMap};
 use super::readers::Readers;
-use super::ticket::{self, Id, NewTicket, Status, Ticket};
+use super::ticket::{self, NewTicket, Ticket, TicketId, TicketStatus};
 use super::verify;
-use crate::error::{Context as _, Error, Kind, Result};
+use crate::error::{Error, ErrorContext as _, Kind, Result};
 use crate::landing::{self, Landed};
 use crate::model::options::Access;
 use crate::plans::document::with_front_matter;
 use crate::plans::report::RunReport;
-use crate::plans::run::event::{Event, Verdict};
-use crate::plans::runner::Surveyor;
+use crate::plans::run::event::{ReviewVerdict, RunEvent};
+use crate::plans::runner::PrerequisiteLocator;
 use crate::plans::store::Run;
 use crate::plans::verbs::finish;
 use crate::plans::verbs::start::{known_runs, run_named};
@@ -40,7 +40,7 @@ pub struct ListTickets {}
 
 /// The next ticket is the first.
 #[derive(Serialize, Deserialize)]
-pub struct Listed {
+pub struct TicketList {
     /// Where the tickets are kept, from the repository's root.
     pub board: PathBuf,
     pub tickets: Vec<Ticket>,
@@ -50,14 +50,14 @@ pub struct Listed {
 }
 
 impl Request for ListTickets {
-    type Reply = Listed;
+    type Reply = TicketList;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Listed> {
+    async fn run(self, cx: &Context<'_>) -> Result<TicketList> {
         let board = Board::of(cx.caller)?;
         let (tickets, mut errors) = board.read()?;
         let unimplemented =
             board.uncovered(&tickets).map_err(|error| errors.push(error)).unwrap_or_default();
-        Ok(Listed { board: board.dir, tickets, unimplemented, errors })
+        Ok(TicketList { board: board.dir, tickets, unimplemented, errors })
     }
 }
 
@@ -99,15 +99,19 @@ pub fn run_of(
 
 /// A ticket that is done.
 #[derive(Serialize, Deserialize)]
-pub struct Finished {
+pub struct FinishedTicket {
     pub ticket: Ticket,
     /// For a pull request.
     pub description: String,
-    pub map: Option<Mapped>,
+    pub map: Option<MapUpdate>,
 }
 
 /// Merges a ticket that is in review, and refreshes the map if there is one.
-pub async fn finish(cx: &Context<'_>, id: Id, surveyor: Surveyor) -> Result<Finished> {
+pub async fn finish(
+    cx: &Context<'_>,
+    id: TicketId,
+    locator: PrerequisiteLocator,
+) -> Result<FinishedTicket> {
     require_access(cx.caller, Access::Workspace, "merging")?;
     let board = Board::of(cx.caller)?;
     landing::repair(&cx.caller.home, &board.git)?;
@@ -122,13 +126,13 @@ pub async fn finish(cx: &Context<'_>, id: Id, surveyor: Surveyor) -> Result<Fini
     }
     let needs_merge = has_run
         && run.state.merged.is_none()
-        && ticket.status != Status::Done
+        && ticket.status != TicketStatus::Done
         && !board.has_merged(&ticket)?;
     let is_verified = if needs_merge {
         run.state.verified.is_some()
     } else {
-        ticket.status == Status::Done
-            || ticket.status == Status::Review && (has_run || !is_unmerged)
+        ticket.status == TicketStatus::Done
+            || ticket.status == TicketStatus::Review && (has_run || !is_unmerged)
     };
     if !is_verified {
         let cause = format!("{} is not verified: it is in {}", ticket.id, ticket.status);
@@ -136,7 +140,7 @@ pub async fn finish(cx: &Context<'_>, id: Id, surveyor: Surveyor) -> Result<Fini
             .error(cause, format!("`ticket run {}` takes it on from where it is", ticket.id)));
     }
     if needs_merge {
-        finish::merge(cx, run.clone(), false, Default::default(), frame_of, surveyor).await?;
+        finish::merge(cx, run.clone(), false, Default::default(), frame_of, locator).await?;
     } else if has_run
         && run.state.merged.is_none()
         && run.state.tip().is_some_and(|tip| Some(tip) != run.state.verified.as_ref())
@@ -152,30 +156,32 @@ pub async fn finish(cx: &Context<'_>, id: Id, surveyor: Surveyor) -> Result<Fini
             files: Vec::new(),
             dropped: None,
         };
-        run.lock()?.record(Event::Merged(landed))?;
+        run.lock()?.record(RunEvent::Merged(landed))?;
     }
     let ticket = move_to_done(&board, board.find(Some(id))?)?;
     let description = description(&board, &ticket, has_run.then(|| run.report()))?;
 
     let root = board.git.root();
-    let seat = run.state.orders().seats.first().filter(|_| root.join(map_dir(root)).is_dir());
+    let assignee =
+        run.state.orders().assignees.first().filter(|_| root.join(map_dir(root)).is_dir());
     let mut map = None;
-    if let Some(seat) = seat {
-        let options = WorkerOptions { role: None, ..run.state.orders().options_for(seat) };
-        match WriteMap(Readers { harness: Some(seat.harness()?), options }).run(cx).await {
+    if let Some(assignee) = assignee {
+        let options = WorkerOptions { role: None, ..run.state.orders().options_for(assignee) };
+        match WriteMap(Readers { harness: Some(assignee.harness()?), options }).run(cx).await {
             Ok(mapped) => map = Some(mapped),
             Err(error) => cx.tell(Update::Note(format!("the map was not refreshed: {error}")))?,
         }
     }
-    Ok(Finished { ticket, description, map })
+    Ok(FinishedTicket { ticket, description, map })
 }
 
 /// A run's merge has done this. A ticket that was merged by hand is moved in the checkout.
 fn move_to_done(board: &Board, ticket: Ticket) -> Result<Ticket> {
-    if ticket.status == Status::Done {
+    if ticket.status == TicketStatus::Done {
         return Ok(ticket);
     }
-    let (from, done) = (board.git.root().join(&ticket.path), board.path(Status::Done.to_string()));
+    let (from, done) =
+        (board.git.root().join(&ticket.path), board.path(TicketStatus::Done.to_string()));
     let task = from.join(ticket::FILE);
     let text = with_front_matter(&file::read_exactly(&task)?.unwrap_or_default(), "status", "done");
     files::replace(&task, text)?;
@@ -202,7 +208,7 @@ fn description(board: &Board, ticket: &Ticket, run: Option<RunReport>) -> Result
     let review = run
         .as_ref()
         .and_then(|run| run.review.as_ref())
-        .filter(|review| review.verdict == Verdict::Approve);
+        .filter(|review| review.verdict == ReviewVerdict::Approve);
     let verified = read(verify::FILE)?;
     let parts = [
         format!("# {}: {}\n\n", ticket.id, ticket.title),

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::settings::file;
 use crate::store::files;
 use crate::text;
-use crate::tickets::ticket::{self, Id, Status, Ticket};
+use crate::tickets::ticket::{self, Ticket, TicketId, TicketStatus};
 
 const MAX_OFFERED: usize = 50;
 const MAX_OBJECTIVE: usize = 600;
@@ -27,7 +27,7 @@ impl Neighbours {
     /// left out.
     pub fn read(board: &Path, folder: &str) -> Result<Self> {
         let mut open = Vec::new();
-        for status in [Status::Backlog, Status::InProgress, Status::Review] {
+        for status in [TicketStatus::Backlog, TicketStatus::InProgress, TicketStatus::Review] {
             for dir in files::list(&board.join(status.to_string()))? {
                 let text = file::read(&dir.join(ticket::FILE)).ok().flatten().unwrap_or_default();
                 open.extend(
@@ -63,12 +63,13 @@ impl Neighbours {
     /// Returns whether a draft may name this in `depends_on`.
     pub fn has(&self, name: &str) -> bool {
         let mut all = self.prerequisites.iter().map(|(ticket, _)| ticket).chain(&self.offered);
-        name.parse().is_ok_and(|id: Id| all.any(|ticket| ticket.id == id))
+        name.parse().is_ok_and(|id: TicketId| all.any(|ticket| ticket.id == id))
     }
 
     /// Returns whether the ticket's own file has this come first already.
     pub fn is_prerequisite(&self, name: &str) -> bool {
-        name.parse().is_ok_and(|id: Id| self.prerequisites.iter().any(|(one, _)| one.id == id))
+        name.parse()
+            .is_ok_and(|id: TicketId| self.prerequisites.iter().any(|(one, _)| one.id == id))
     }
 
     /// Returns the paragraph of a prompt that says what will be done first, if anything.
@@ -97,7 +98,7 @@ impl Neighbours {
 }
 
 /// Returns the open tickets that this one needs, also by way of others.
-fn needed_by(ticket: &Ticket, open: &HashMap<Id, &Ticket>) -> HashSet<Id> {
+fn needed_by(ticket: &Ticket, open: &HashMap<TicketId, &Ticket>) -> HashSet<TicketId> {
     let (mut needed, mut unread) = (HashSet::new(), vec![ticket]);
     while let Some(next) = unread.pop() {
         let named = next.depends_on.iter().filter_map(|name| open.get(&name.parse().ok()?));
