@@ -43,6 +43,7 @@ fn all_started(runs: &[RunReport]) -> ToolOutput {
 
 fn asked(args: &ToolArgs) -> StartOptions {
     StartOptions {
+        hold: None,
         harness: args.harness,
         wanted: args.wanted.clone(),
         options: args.plan.clone(),

@@ -86,13 +86,11 @@ impl Wait {
     }
 }
 
-/// Follows runs until each has ended, or is held up by one that has.
+/// Follows the runs that a command has started, until a condition holds.
 #[derive(Serialize, Deserialize)]
 pub struct FollowRuns {
     pub runs: Vec<Target>,
-    /// Whether to return sooner if there are questions or plans to put to the person, once all of
-    /// those are ready.
-    pub can_ask: bool,
+    pub until: WaitCondition,
 }
 
 impl Request for FollowRuns {
@@ -104,13 +102,7 @@ impl Request for FollowRuns {
             .iter()
             .map(|target| find_run(cx.caller, target))
             .collect::<Result<Vec<_>>>()?;
-        Ok(follow(
-            cx,
-            &runs,
-            if self.can_ask { WaitCondition::AtRestOrAsked } else { WaitCondition::AtRest },
-        )
-        .await?
-        .0)
+        Ok(follow(cx, &runs, self.until).await?.0)
     }
 }
 

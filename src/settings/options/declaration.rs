@@ -80,7 +80,16 @@ pub trait OptionSet: Default {
 }
 
 macro_rules! declare_options {
-    ($(#[$about:meta])+ pub struct $name:ident { $($(#[doc = $help:literal])+ $(#[serde $stored:tt])? $key:ident: $type:ty = $offers:expr,)+ }) => {
+    (
+        $(#[$about:meta])+
+        pub struct $name:ident {
+            $(
+                $(#[doc = $help:literal])+
+                $(#[serde $stored:tt])?
+                $key:ident: $type:ty = $offers:expr,
+            )+
+        }
+    ) => {
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
         $(#[$about])+
         pub struct $name {
