@@ -11,7 +11,7 @@ use crate::workers::amend::Amendment;
 #[command(after_help = "Example:\n  multi-harness amend fix --allow 'src/**' --allow Cargo.toml \
                         --reason \"It needs a dependency.\"")]
 pub struct AmendArgs {
-    /// The worker, or a plan run
+    /// The worker, or a run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Why; it is recorded, with who asked

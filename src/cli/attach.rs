@@ -13,7 +13,7 @@ use crate::workers::hosts::dial::HostRoute;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness attach reviewer")]
 pub struct AttachArgs {
-    /// The worker, or a plan run
+    /// The worker, or a run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
 }

@@ -16,7 +16,7 @@ use crate::requests::look;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness diff fix --stat")]
 pub struct DiffArgs {
-    /// The worker, or a plan run
+    /// The worker, or a run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Only the files, and how much each changed

@@ -13,7 +13,7 @@ use crate::requests::record;
     after_help = "Example:\n  multi-harness handoff fix | multi-harness spawn fix2 -H claude"
 )]
 pub struct HandoffArgs {
-    /// A worker or a plan run [default: this session]
+    /// A worker or a run [default: this session]
     #[arg(value_name = "NAME", add = super::completions::workers())]
     name: Option<Target>,
 }

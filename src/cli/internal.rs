@@ -35,7 +35,7 @@ use crate::{parent, supervisor};
 pub enum Internal {
     #[command(hide = true)]
     Supervise { launcher: PathBuf },
-    /// Carry out one launch of a plan run
+    /// Carry out one launch of a run
     #[command(hide = true)]
     RunPlan { dir: PathBuf, generation: u32 },
     /// Start the runs of a batch as their turns come

@@ -9,7 +9,7 @@ use crate::requests::direct;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness interrupt reviewer")]
 pub struct InterruptArgs {
-    /// The worker, or a plan run
+    /// The worker, or a run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
 }

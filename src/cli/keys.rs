@@ -11,7 +11,7 @@ use crate::text;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness keys reviewer Down Enter")]
 pub struct KeysArgs {
-    /// The worker, or a plan run
+    /// The worker, or a run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Such as Enter, Escape, Up, C-c or M-x

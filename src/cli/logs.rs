@@ -8,7 +8,7 @@ use crate::requests::look;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness logs reviewer -f")]
 pub struct LogsArgs {
-    /// The worker, or a plan run
+    /// The worker, or a run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Go on printing as more happens

@@ -10,7 +10,7 @@ use crate::text;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness merge fix")]
 pub struct MergeArgs {
-    /// The worker, or a plan run
+    /// The worker, or a run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Take its worktree as it is, verified or not and whatever its concerns, and run no check

@@ -10,7 +10,7 @@ use crate::requests::pull_request::OpenPullRequest;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness pr auth")]
 pub struct PrArgs {
-    /// The plan run, or a worker
+    /// The run, or a worker
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Open it as a draft

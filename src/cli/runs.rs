@@ -1,4 +1,4 @@
-//! Shows how a plan run stands.
+//! Shows how a run stands.
 
 use std::collections::BTreeMap;
 

@@ -10,7 +10,7 @@ use crate::requests::direct;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness screen reviewer")]
 pub struct ScreenArgs {
-    /// The worker, or a plan run
+    /// The worker, or a run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
 }

@@ -16,7 +16,7 @@ use crate::workers::send::SendTask;
     after_help = "Example:\n  multi-harness send reviewer --wait \"Now the revised version.\""
 )]
 pub struct SendArgs {
-    /// The worker, or a plan run
+    /// The worker, or a run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     #[command(flatten)]

@@ -9,7 +9,7 @@ use crate::requests::direct;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness steer reviewer \"Skip the tests folder.\"")]
 pub struct SteerArgs {
-    /// The worker, or a plan run
+    /// The worker, or a run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     #[command(flatten)]

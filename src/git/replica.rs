@@ -111,9 +111,9 @@ impl Replica {
         self.follow(&own, &own, content)
     }
 
-    /// Makes the change that the other replica has made, from `from` to `to`. `own` is what this one
-    /// held when that one held `from`, and the result is the same for `to`. What else has changed
-    /// here stays, unless both have changed files.
+    /// Makes the change that the other replica has made, from `from` to `to`. `own` is what this
+    /// one held when that one held `from`, and the result is the same for `to`. What else has
+    /// changed here stays, unless both have changed files.
     pub fn follow(
         &self,
         own: &ReplicaContent,

@@ -70,8 +70,8 @@ impl Purpose {
     }
 }
 
-/// A run's subject as it was last read. The hooks that return a [`FrameAction`] do no I/O, and each is
-/// asked again after its move, until it has none.
+/// A run's subject as it was last read. The hooks that return a [`FrameAction`] do no I/O, and each
+/// is asked again after its move, until it has none.
 pub trait Frame {
     /// Returns the plan's path: in the run's worktree if the frame begins on the branch.
     fn plan_file(&self) -> PathBuf;

@@ -361,7 +361,7 @@ impl RunReport {
         self.has_ended() && matches!(self.outcome, None | Some(Outcome::NeedsInput))
     }
 
-    /// Whether the worker is its own, and has a job that is not done.
+    /// Whether the worker is its own, and has a goal that is not done.
     pub fn shows(&self, worker: &WorkerReport) -> bool {
         worker.plan.as_ref() == Some(&self.plan)
             && worker.session == self.session

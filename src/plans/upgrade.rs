@@ -131,7 +131,7 @@ impl Upgrade {
                     .as_ref()
                     .map(|attempt| &attempt.assignment.goal)
                     .filter(|goal| goal.writes());
-                // What is in the checkout is that job's, and has not been saved.
+                // What is in the checkout is that goal's, and has not been saved.
                 vec![json!({"event": "released", "job": goal})]
             }
             "merged" => {

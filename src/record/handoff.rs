@@ -44,7 +44,7 @@ pub fn brief(cx: &Context<'_>, sources: RecordSources) -> Result<String> {
     errors
         .into_iter()
         .try_for_each(|error| cx.tell(Update::Note(format!("left out: {}", error.message))))?;
-    // Of a run's workers, only the one whose job is not done has more to say than the run.
+    // Of a run's workers, only the one whose goal is not done has more to say than the run.
     let is_at_work = |story: &WorkerStory| {
         runs.iter()
             .filter_map(|run| run.run.state.attempt.as_ref())

@@ -11,7 +11,7 @@ use crate::text;
 /// One such thing.
 #[derive(Serialize, Deserialize)]
 pub struct Need {
-    /// A task, a worker or a plan run.
+    /// A task, a worker or a run.
     pub subject: String,
     pub reason: String,
     /// What to run next.

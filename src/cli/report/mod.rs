@@ -25,7 +25,7 @@ pub struct ReportArgs {
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct ScopeArgs {
-    /// A worker or a plan run [default: this session]
+    /// A worker or a run [default: this session]
     #[arg(value_name = "NAME", add = super::completions::workers())]
     name: Option<Target>,
     /// Cover every session

@@ -1,4 +1,4 @@
-//! One line of the dashboard: a worker, or a plan run.
+//! One line of the dashboard: a worker, or a run.
 
 use std::cmp::Reverse;
 use std::time::SystemTime;

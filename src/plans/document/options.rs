@@ -14,8 +14,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// Reads the options from a plan's text. A mistake counts only where it would lose the allowed
-    /// paths.
+    /// Reads the options from a plan's front matter. A mistake counts only where it would lose the
+    /// allowed paths.
     pub fn of(front: Option<&FrontMatter>) -> Result<Self, String> {
         let Some(front) = front else { return Ok(Self::default()) };
         let own = |entry: &FrontMatterEntry| {

@@ -1,4 +1,5 @@
-//! Getting one job done: who takes it, and what follows when they fail. Every way round is counted.
+//! The attempts at one goal: who takes it, and what follows when they fail. Every kind of retry is
+//! counted, so none goes on for ever.
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
@@ -20,7 +21,7 @@ use crate::model::sign_off::SignOff;
 const MAX_MISHAPS: u32 = 1;
 const MAX_OBJECTIONS: u32 = 2;
 
-/// The newest task for a job that is not done yet.
+/// The newest task for a goal that is not done yet.
 #[derive(Clone)]
 pub struct Attempt {
     pub assignment: Assignment,
@@ -33,13 +34,13 @@ pub struct Attempt {
     pub basis: Basis,
     /// What its worker has said of the work, since it was last given something new to do.
     pub sign_off: SignOff,
-    /// The index of the first decision that this job is to act on.
+    /// The index of the first decision that this goal is to act on.
     pub first_decision: usize,
     /// The checks that its worker was given.
     pub checks: Vec<String>,
     /// The options that its worker was given.
     terms: serde_json::Value,
-    /// The run was stopped under it, so how it ended is nobody's fault.
+    /// Whether the run was stopped during it, so that how it ended is nobody's fault.
     pub was_stopped: bool,
     /// The launch in which it began.
     pub launch: u32,
@@ -48,10 +49,12 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// Returns its task's result, once there is one.
     pub fn result(&self) -> Option<&TaskResult> {
         if let AttemptStage::Returned(result) = &self.stage { Some(result) } else { None }
     }
 
+    /// Returns its task's result, if that is `completed`.
     pub fn completed(&self) -> Option<&TaskResult> {
         self.result().filter(|result| result.outcome == Outcome::Completed)
     }
@@ -79,14 +82,15 @@ pub enum AttemptStage {
 pub struct Setbacks {
     mishaps: u32,
     pub objections: u32,
-    /// How many workers have spent their fix rounds on this job.
+    /// How many workers have spent their fix rounds on this goal.
     rejections: usize,
-    /// By assignee.
+    /// The usage limits that have been met, by assignee.
     limits: BTreeMap<String, Limit>,
 }
 
 impl Setbacks {
-    /// Lists the assignees that the run has found at a usage limit, each with the time to try it again.
+    /// Lists the assignees that the run has found at a usage limit, each with the time to try it
+    /// again.
     pub fn limited_until(&self) -> impl Iterator<Item = (&String, SystemTime)> {
         self.limits.iter().filter_map(|(assignee, limit)| Some((assignee, limit.until?)))
     }
@@ -97,11 +101,12 @@ impl Setbacks {
 struct Limit {
     /// How often in a row it has been met.
     met: u32,
-    /// `None` once waiting has been given up.
+    /// When to try again, or `None` once waiting has been given up.
     until: Option<SystemTime>,
 }
 
-/// What another worker may well not meet.
+/// Returns whether a task failed by an accident, such as a crash, that another worker may well not
+/// meet.
 fn is_mishap(result: &TaskResult) -> bool {
     let kinds = [FailureKind::Crash, FailureKind::Api, FailureKind::Launch, FailureKind::Delivery];
     result.outcome == Outcome::Crashed
@@ -113,13 +118,13 @@ fn limit_in(result: &TaskResult) -> Option<&Failure> {
 }
 
 impl RunState {
-    /// Returns whether the job that is under way has gone to another harness, since its fix rounds
+    /// Returns whether the goal that is under way has gone to another harness, since its fix rounds
     /// were spent.
     pub fn is_escalated(&self) -> bool {
         self.current.setbacks.rejections > 0
     }
 
-    /// Returns the commit that a job's worker starts from.
+    /// Returns the commit that a goal's worker starts from.
     pub fn start_of(&self, goal: &Goal) -> CommitId {
         self.conflict
             .as_ref()
@@ -137,6 +142,7 @@ impl RunState {
         ])
     }
 
+    /// Applies the event that begins an attempt.
     pub(super) fn assigned(&mut self, assignment: &Assignment, at: SystemTime) {
         let same_goal =
             self.attempt.as_ref().filter(|earlier| earlier.assignment.goal == assignment.goal);
@@ -194,12 +200,14 @@ impl RunState {
         });
     }
 
+    /// Sets the stage of the current attempt.
     pub(super) fn set_stage(&mut self, stage: AttemptStage) {
         if let Some(attempt) = &mut self.attempt {
             attempt.stage = stage;
         }
     }
 
+    /// Applies the event that brings an attempt's result, and counts what went wrong.
     pub(super) fn returned(&mut self, result: &TaskResult, at: SystemTime) {
         let Some(attempt) = &self.attempt else { return };
         // Whoever stopped it while no runner was there has since started one.
@@ -235,8 +243,8 @@ impl RunState {
         }
     }
 
-    /// Gives the attempt its result. A failure counts in the launch `failed_in`, and a later one
-    /// tries again.
+    /// Sets the attempt's result. A failure counts in the launch `failed_in`, and a later one tries
+    /// again.
     pub(super) fn take_result(&mut self, result: &TaskResult, failed_in: u32) {
         let Some(attempt) = &mut self.attempt else { return };
         attempt.stage = AttemptStage::Returned(Box::new(result.clone()));
@@ -265,6 +273,7 @@ impl RunState {
         }
     }
 
+    /// Applies the event by which the runner refuses a completed task.
     pub(super) fn objected(&mut self, reason: &str) {
         if let Some(attempt) = &mut self.attempt {
             attempt.stage = AttemptStage::Objected(reason.into());
@@ -274,14 +283,15 @@ impl RunState {
         self.remark_on_rejection(reason);
     }
 
-    /// Only the last one says anything about the work as it is.
+    /// Keeps the reason for a rejection, for the next worker. It replaces any earlier one, which no
+    /// longer describes the work.
     fn remark_on_rejection(&mut self, reason: &str) {
         const OPENING: &str = "The last attempt was rejected:\n";
         self.remarks.retain(|remark| !remark.starts_with(OPENING));
         self.remarks.push(format!("{OPENING}{reason}"));
     }
 
-    /// Ends the job. Returns its attempt, if that has a result.
+    /// Ends the goal. Returns its attempt, if that has a result.
     pub(super) fn retire(&mut self) -> Option<(Attempt, TaskResult)> {
         let attempt = self.attempt.take()?;
         self.retired = Some(attempt.assignment.worker.clone());
@@ -294,7 +304,7 @@ impl RunState {
     }
 }
 
-/// The next thing to do for `goal`, on which no task is open.
+/// Returns the next thing to do for `goal`, on which no task is open.
 pub fn pursue(state: &RunState, goal: Goal, now: SystemTime) -> RunnerAction {
     let earlier = state.attempt.as_ref().filter(|attempt| attempt.assignment.goal == goal);
     if let Some(attempt) = earlier.filter(|_| state.unheard().is_empty()) {
@@ -321,7 +331,7 @@ pub fn pursue(state: &RunState, goal: Goal, now: SystemTime) -> RunnerAction {
     reaction.unwrap_or_else(|| assign(state, goal, now))
 }
 
-/// `None` leaves the job to a fresh worker.
+/// Returns what follows from how an attempt ended. `None` leaves the goal to a fresh worker.
 fn react(state: &RunState, attempt: &Attempt) -> Option<RunnerAction> {
     let goal = &attempt.assignment.goal;
     let label = state.label(goal);
@@ -382,7 +392,8 @@ fn assignees<'a>(state: &'a RunState, goal: &Goal) -> &'a [Assignee] {
     }
 }
 
-/// `None` if it has been limited too often to wait for.
+/// Returns from when an assignee can be given work, or `None` if it has been limited too often to
+/// wait for.
 fn free_from(state: &RunState, assignee: &Assignee) -> Option<SystemTime> {
     let assignee = assignee.to_string();
     let own = state

@@ -1,8 +1,8 @@
-//! Where a run's set-up, checks and teardown come from. A flag beats the plan's front matter, and
-//! that the settings.
+//! Where a run's set-up, checks and teardown come from. A flag beats the plan's front matter, which
+//! beats the settings.
 //!
-//! The sources are kept apart, so that a run follows an edit of its plan, and at its next launch
-//! one of the settings.
+//! The sources are kept apart, so that a run follows an edit of its plan, and at its next launch an
+//! edit of the settings.
 
 use serde::{Deserialize, Serialize};
 
@@ -35,12 +35,13 @@ impl Orders {
             .map_or_else(|| (&self.wanted.terms).into(), |sources| sources.given.clone())
     }
 
-    /// Makes its terms hold the commands of the strongest source that has each.
+    /// Sets the commands in its terms, each from the strongest source that has it.
     pub fn choose_commands(&mut self, front_matter: &Commands) {
         let Some(CommandSources { given, settings }) = self.sources.clone() else { return };
         self.set_commands(given.or(front_matter.clone()).or(settings));
     }
 
+    /// Replaces the commands in its terms.
     pub fn set_commands(&mut self, commands: Commands) {
         let (terms, is_command) = (&mut self.wanted.terms, |text: &String| !text.trim().is_empty());
         (terms.setup, terms.teardown) =
@@ -61,7 +62,7 @@ impl Orders {
 }
 
 impl RunState {
-    /// Takes up the commands in the plan's front matter once that text is approved. A set-up or a
+    /// Adopts the commands in the plan's front matter once that text is approved. A set-up or a
     /// teardown may run while a plan waits, so until then those of the last approved text hold.
     pub(super) fn follow_front_matter(&mut self) {
         let is_new =

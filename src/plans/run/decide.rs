@@ -1,4 +1,5 @@
-//! What a run does next. It reads from top to bottom, as a run goes.
+//! Decides what a run does next. The rules read from top to bottom, in the order in which a run
+//! goes.
 
 use std::time::SystemTime;
 
@@ -16,19 +17,19 @@ use crate::model::outcome::{FailureKind, Outcome};
 use crate::plans::frame::{Frame, FrameAction, PLAN_TOPIC, Patch};
 use crate::text;
 
-/// What is so outside the journal, read just before each decision.
+/// The facts outside the journal, which are read just before each decision.
 pub struct Observation {
     /// The run's branch, if it exists.
     pub branch: Option<Branch>,
     /// Where the user's branch is, unless it is gone.
     pub target: Option<CommitId>,
-    /// The earlier ranges of the run's that are the same work as its present one: each changes the
-    /// same files from the same content to the same content. The plan's and the ticket's files do
-    /// not count.
+    /// The run's earlier ranges that are the same work as its present one: each changes the same
+    /// files from the same content to the same content. The plan's and the ticket's files do not
+    /// count.
     pub same_work: Vec<Range>,
     /// Whether the plan's file is no longer as it was read.
     pub is_plan_edited: bool,
-    /// With the draft or the ticket as it is now.
+    /// The run's frame, with the draft or the ticket as it is now.
     pub frame: Box<dyn Frame>,
 }
 
@@ -38,9 +39,9 @@ impl Observation {
         self.same_work.contains(&basis.range) && basis.plan == state.plan_version
     }
 
-    /// Returns whether a review or a verification still holds. One that `objects` is put again once
-    /// there is something new to read. One that does not, holds until the work changes, since a
-    /// decision that calls for that changes it.
+    /// Returns whether a review or a verification still holds. One that `objects` is asked for
+    /// again once there is something new to read. One that approves holds until the work changes,
+    /// which it does if a later decision calls for that.
     pub fn upholds(&self, basis: &Basis, objects: bool, state: &RunState) -> bool {
         self.is_about(basis, state) && !(objects && state.has_news_since(basis))
     }
@@ -220,7 +221,7 @@ fn redo_from(state: &RunState) -> Option<usize> {
     state.launch.redo.filter(|_| !state.current.is_rewound)
 }
 
-/// Returns whether a job's work could still be committed.
+/// Returns whether a goal's work could still be committed.
 fn is_wanted(goal: &Goal, state: &RunState, observed: &Observation) -> bool {
     match goal {
         Goal::Step(id) => state
@@ -268,8 +269,8 @@ fn is_fix_open(state: &RunState) -> bool {
     }
 }
 
-/// Returns a person's edits, unless they are to work that was verified. Trying that out leaves
-/// files too.
+/// Returns a person's edits that are to be committed. Edits to verified work are left out, since
+/// merely trying that work out leaves files too.
 fn edits_to_take(state: &RunState) -> Option<&Saved> {
     state.saved.iter().find(|saved| {
         saved.owner == ChangeOwner::Person && state.verified.is_none() && state.merged.is_none()

@@ -39,23 +39,24 @@ pub enum RunEvent {
     },
     /// It has no runner until its batch's scheduler starts one.
     Queued(QueueWait),
-    /// It had to be queued, and is in this batch from now on.
+    /// The run had to be queued, and is in this batch from now on.
     Joined {
         batch: Uuid,
     },
     /// The plan as it was when the run was queued. It is only for showing.
     Previewed(Box<Plan>),
-    /// These are what it depends on, but for those that are known to be merged.
+    /// What the run depends on, except what is known to be merged.
     Needs {
         prerequisites: Vec<Prerequisite>,
     },
     /// The scheduler is starting a runner for it.
     Admitted {
-        /// That is to get the plan approved, and then to queue the run again.
+        /// Whether that runner is only to get the plan approved, and then to queue the run again.
         #[serde(default)]
         only_prepares: bool,
         host: Option<String>,
-        /// The scheduler's own. The runner gets its environment, and so no more access than that.
+        /// The scheduler's own access. The runner gets its environment, and so no more access than
+        /// that.
         access: Option<Access>,
     },
     /// The branch has the work of its prerequisites.
@@ -67,7 +68,7 @@ pub enum RunEvent {
         branch: String,
         range: Range,
     },
-    /// `plan` is given only if it has changed. `digest` is of its text.
+    /// The plan has been read. `plan` is given only if it has changed. `digest` is of its text.
     PlanRead {
         file: PathBuf,
         plan: Option<Box<Plan>>,
@@ -78,7 +79,7 @@ pub enum RunEvent {
         digest: String,
         by: String,
     },
-    /// A person's word to a run that is going.
+    /// A person has given a decision to a run that is going.
     Decided {
         text: String,
         by: String,
@@ -89,13 +90,13 @@ pub enum RunEvent {
         task: u32,
         decision: usize,
     },
-    /// These take the place of the orders' terms.
+    /// The run has been amended, and these terms replace those of its orders.
     Amended {
         terms: Terms,
         by: String,
         reason: String,
     },
-    /// The run is to stop once the job that is under way is done.
+    /// The run is to stop once the goal that is under way is done.
     StopAsked,
     /// The step at this index and those after it are no longer on the branch.
     Rewound {
@@ -113,7 +114,7 @@ pub enum RunEvent {
         saved: Vec<Saved>,
     },
     SetAside(SetAside),
-    /// The checkout is the person's, and has the saved work of this job in it.
+    /// The checkout is the person's, and has the saved work of this goal in it.
     Released {
         #[serde(rename = "job")]
         goal: Option<Goal>,
@@ -122,7 +123,7 @@ pub enum RunEvent {
     Busy {
         with: String,
     },
-    /// These have passed in the run's checkout.
+    /// These checks have passed in the run's checkout.
     Checked {
         tree: TreeId,
         checks: Vec<String>,
@@ -134,12 +135,12 @@ pub enum RunEvent {
     CheckFailed {
         evidence: String,
     },
-    /// These are all the concerns of the finished work.
+    /// The finished work has been examined, and these are all its concerns.
     Examined {
         range: Range,
         concerns: Vec<Concern>,
     },
-    /// Written before the task is sent.
+    /// A task has been assigned. This is written before the task is sent.
     Assigned(Box<Assignment>),
     Progressed(TaskStatus),
     Returned(Box<TaskResult>),
@@ -149,9 +150,9 @@ pub enum RunEvent {
     },
     /// The attempt's work is back in the checkout, to be verified with no new task.
     Reverifying,
-    /// This takes the place of the attempt's result.
+    /// The work has been verified again, and this replaces the attempt's result.
     Reverified(Box<TaskResult>),
-    /// The attempt's verdict is of other work than there is now, so its job needs a worker again.
+    /// The attempt's verdict is of other work than there is now, so its goal needs a worker again.
     Outdated,
     /// The attempt's commit has been made, and the branch is about to move.
     Prepared {
@@ -166,7 +167,7 @@ pub enum RunEvent {
     Resolved(Resolution),
     /// The answer of a worker that only reads has been taken.
     Answered,
-    /// The attempt's job is no longer wanted.
+    /// The attempt's goal is no longer wanted.
     Abandoned,
     /// A frame's patch or a person's edit has been written. `source` is the digest of a person's
     /// text that it takes up.
@@ -174,7 +175,7 @@ pub enum RunEvent {
         name: String,
         commit: Option<CommitId>,
         source: Option<String>,
-        /// A later commit may take this one's place.
+        /// Whether a later commit may take this one's place.
         #[serde(default)]
         is_loose: bool,
     },
@@ -192,9 +193,9 @@ pub enum RunEvent {
         text: String,
     },
     Ended(RunEnding),
-    /// Its ending has been handed over.
+    /// The run's ending has been given to its reader.
     Read,
-    /// A later build's.
+    /// An event that a later build wrote.
     #[serde(other)]
     Unknown,
 }
@@ -229,7 +230,7 @@ impl RunEvent {
     }
 }
 
-/// What a worker is wanted for.
+/// What a run's worker is to achieve.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Goal {
@@ -243,6 +244,7 @@ pub enum Goal {
 }
 
 impl Goal {
+    /// Returns whether its worker changes files.
     pub fn writes(&self) -> bool {
         matches!(self, Self::Step(_) | Self::Fix | Self::Resolve)
     }
@@ -253,12 +255,12 @@ impl Goal {
 pub struct Question {
     /// One word, for the worker's name.
     pub topic: String,
-    /// Tells its answer from earlier ones on the topic.
+    /// A number that tells its answer from earlier ones on the topic.
     pub round: usize,
     pub prompt: String,
     pub schema: Map<String, Value>,
     pub needs_diff: bool,
-    /// Its worker has the steps' access after all, in a checkout that is thrown away.
+    /// Whether its worker gets the steps' access after all, in a checkout that is thrown away.
     #[serde(default)]
     pub needs_shell: bool,
 }
@@ -280,6 +282,7 @@ pub struct Assignment {
 }
 
 impl Assignment {
+    /// Returns the task's id, `NAME.N`.
     pub fn task_id(&self) -> String {
         format!("{}.{}", self.worker, self.task)
     }
@@ -304,7 +307,7 @@ pub struct TaskResult {
     pub evidence: String,
     pub data: Option<Value>,
     pub snapshot: Option<Snapshot>,
-    /// Its worker said that it was done, and the work could not be examined.
+    /// Whether its worker said that it was done, and the work could not be examined.
     #[serde(default)]
     pub is_unverified: bool,
     #[serde(default)]
@@ -340,10 +343,10 @@ impl From<Failure> for TaskResult {
     }
 }
 
-/// Why the runner has left. Any ending can be followed by another launch.
+/// How a launch of a run ended. Any ending can be followed by another launch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunEnding {
-    /// `None` while the plan waits for approval.
+    /// The outcome, or `None` while the plan waits for approval.
     pub outcome: Option<Outcome>,
     pub error: Option<Failure>,
     pub summary: Option<String>,
@@ -352,10 +355,12 @@ pub struct RunEnding {
 }
 
 impl RunEnding {
+    /// Returns an ending with a summary.
     pub fn saying(outcome: Outcome, summary: impl Into<String>) -> Self {
         Self { summary: Some(summary.into()), ..outcome.into() }
     }
 
+    /// Returns an ending with an error.
     pub fn with_error(outcome: Outcome, kind: FailureKind, message: impl Into<String>) -> Self {
         Self { error: Some(kind.because(message)), ..outcome.into() }
     }
@@ -380,7 +385,7 @@ pub struct Review {
     pub notes: Vec<String>,
 }
 
-/// What a reviewer makes of the whole.
+/// A reviewer's verdict on the whole work.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReviewVerdict {
@@ -388,7 +393,7 @@ pub enum ReviewVerdict {
     Revise,
 }
 
-/// One thing that a reviewer holds against the work.
+/// One problem that a reviewer has found in the work.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub path: Option<String>,

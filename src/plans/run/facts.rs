@@ -58,11 +58,12 @@ pub enum PlanPlace {
 /// Who may be writing in the run's checkout, and so owns any change that is found there.
 #[derive(Clone, PartialEq)]
 pub enum Holder {
-    /// All that matters in it has been saved.
+    /// The runner holds it, and all that matters in it has been saved.
     Runner,
     /// The worker of the run's attempt.
     Worker,
-    /// It is on the run's branch. It was left with the saved work of this job, if of any.
+    /// A person holds it, on the run's branch. It was left with the saved work of this goal, if of
+    /// any.
     Person(Option<Goal>),
 }
 
@@ -73,7 +74,7 @@ pub enum ChangeOwner {
     #[serde(rename = "job")]
     Goal(Goal),
     Person,
-    /// A person's, to the plan or the ticket.
+    /// A person's changes to the plan or the ticket.
     Plan,
 }
 
@@ -81,11 +82,12 @@ pub enum ChangeOwner {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Saved {
     pub owner: ChangeOwner,
-    /// A private ref keeps it. Its parent is what the changes were made to.
+    /// The commit that holds them, which a private ref keeps. Its parent is what the changes were
+    /// made to.
     pub commit: CommitId,
 }
 
-/// Changes that will reach no commit of the run's.
+/// Changes that are kept under a ref, and will be in none of the run's commits.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SetAside {
     /// Whose they are, in words.
@@ -102,7 +104,7 @@ impl Display for SetAside {
     }
 }
 
-/// That checks have passed in the clean checkout.
+/// The record that checks have passed in the clean checkout.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CleanPass {
     pub range: Range,
@@ -115,11 +117,11 @@ pub struct CleanPass {
 #[derive(Clone, PartialEq)]
 pub struct Basis {
     pub range: Range,
-    /// As [`State::plan_version`](super::state::State::plan_version).
+    /// The plan's version, as in [`RunState::plan_version`](super::state::RunState::plan_version).
     pub plan: String,
     /// How many of the person's decisions it has been told.
     pub decisions: usize,
-    /// As [`State::is_disputed`](super::state::State::is_disputed).
+    /// As in [`RunState::is_disputed`](super::state::RunState::is_disputed).
     pub is_disputed: bool,
 }
 

@@ -3,6 +3,10 @@
 //! [`state`] is the sum of the journal's [`event`]s. A fact in it names what it is about: the
 //! checks passed on this tree, the review was of this range. So nothing is marked as stale; a fact
 //! about something else just does not count. [`decide`] looks for the first fact that is missing.
+//!
+//! [`orders`] and [`commands`] hold what the run was told to do, and [`person`] what it has been
+//! told since. [`facts`] and [`progress`] hold what it knows of git and of its steps. [`attempts`]
+//! gets one goal done, [`queue`] is the run's place in a batch, and [`pull`] its pull request.
 
 pub mod attempts;
 pub mod commands;

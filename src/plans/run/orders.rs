@@ -46,7 +46,7 @@ pub enum Subject {
     Draft {
         request: String,
     },
-    /// `board` starts at the repository's root, and `folder` is in one of its buckets.
+    /// A ticket. `board` starts at the repository's root, and `folder` is in one of its buckets.
     Ticket {
         board: PathBuf,
         folder: String,
@@ -54,19 +54,20 @@ pub enum Subject {
 }
 
 impl RunSpec {
-    /// The counterpart of `cwd` in the user's checkout.
+    /// Returns the same place as `cwd` in the user's checkout.
     pub fn origin_cwd(&self) -> PathBuf {
         let within = self.cwd.strip_prefix(&self.worktree.root).unwrap_or("".as_ref());
         self.worktree.origin.join(within).components().collect()
     }
 
-    /// A path in the user's checkout or in the worktree, from the root of either.
+    /// Returns a path in the user's checkout or in the worktree, relative to the root of either.
     pub fn within<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         path.strip_prefix(&self.worktree.root)
             .or_else(|_| path.strip_prefix(&self.worktree.origin))
             .ok()
     }
 
+    /// Returns the target that names this run from any session.
     pub fn target(&self) -> Target {
         Target { session: Some(self.session.clone()), worker: self.name.clone(), task: None }
     }
@@ -80,6 +81,7 @@ pub struct Assignee {
 }
 
 impl Assignee {
+    /// Looks up its harness.
     pub fn harness(&self) -> Result<Harness> {
         self.harness.as_str().parse()
     }
@@ -113,10 +115,10 @@ impl Display for Assignee {
 /// How the plan is to be carried out. They hold until a launch gives others.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Orders {
-    /// The first that is not at a usage limit takes the work.
+    /// The harnesses to use. The first that is not at a usage limit takes the work.
     #[serde(rename = "seats")]
     pub assignees: Vec<Assignee>,
-    /// Each in turn takes over a job whose fix rounds are spent.
+    /// The harnesses that in turn take over a goal whose fix rounds are spent.
     #[serde(default)]
     pub escalations: Vec<Assignee>,
     pub reviewer: Option<Assignee>,
@@ -157,6 +159,7 @@ impl Orders {
         self.merges || self.pull_request.as_ref().is_some_and(cannot_stack)
     }
 
+    /// Returns how many fix rounds each goal has.
     pub fn fix_rounds(&self) -> u32 {
         self.wanted.terms.fix_rounds.unwrap_or(DEFAULT_FIX_ROUNDS)
     }
@@ -166,7 +169,8 @@ impl Orders {
         self.placed_on.as_ref().or(self.wanted.options.host.as_ref())
     }
 
-    /// What names a model or speaks to one CLI holds only for the first assignee's harness.
+    /// Returns the options of a worker on `assignee`. Those that name a model or speak to one CLI
+    /// apply only to the first assignee's harness.
     pub fn options_for(&self, assignee: &Assignee) -> WorkerOptions {
         let mut options = WorkerOptions {
             from: None,
@@ -191,11 +195,13 @@ impl Orders {
         if self.is_confined { Access::Confined } else { Access::Full }
     }
 
+    /// Returns the time limit of each check.
     pub fn check_timeout(&self) -> Duration {
         self.wanted.terms.time_limit()
     }
 
-    /// All that says what a worker is given and held to, beside the plan's text.
+    /// Returns all that says what a worker is given and held to, besides the plan's text, as a
+    /// value to compare.
     pub fn for_workers(&self) -> serde_json::Value {
         let mut own = self.clone();
         own.choose_commands(&Commands::default());
@@ -211,7 +217,7 @@ impl Orders {
 pub struct Launch {
     pub orders: Orders,
     pub starter: Starter,
-    /// What `send` gave.
+    /// The decision that `send` gave.
     pub advice: Option<String>,
     /// What `approve` has accepted.
     #[serde(default)]
@@ -220,15 +226,15 @@ pub struct Launch {
     pub redo: Option<usize>,
     #[serde(default)]
     pub merge_style: MergeStyle,
-    /// It is for `merge`, so the plan's file is not read again.
+    /// Whether it is for `merge`, so that the plan's file is not read again.
     pub only_merges: bool,
-    /// It is for the pull request, so the plan's file is not read again either.
+    /// Whether it is for the pull request, so that the plan's file is not read again either.
     #[serde(default)]
     pub follows_pull: bool,
-    /// It is the watcher's, and no command's.
+    /// Whether the watcher started it, and not a command.
     #[serde(default)]
     pub is_watchers: bool,
-    /// Whatever the plan says, it waits for no approval.
+    /// Whether it waits for no approval, whatever the plan says.
     pub is_trusted: bool,
     /// Whether the user's `notify` command is told when it ends or needs someone.
     #[serde(default)]

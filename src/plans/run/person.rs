@@ -23,17 +23,17 @@ pub struct Decision {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BlockingPoint {
-    /// A reviewer's.
+    /// A reviewer's finding.
     Finding(String),
-    /// A line of a Definition of Done.
+    /// A line of a Definition of Done that is not met.
     Unmet {
         line: String,
         evidence: String,
     },
     Concern(Concern),
-    /// One that is not allowed, and that a worker has changed or asked for.
+    /// A path that is not allowed, and that a worker has changed or asked for.
     Path(String),
-    /// To this remote, which an agent has asked for.
+    /// A push to this remote, which an agent has asked for.
     Push(String),
     /// A commit of the user's under the work, which the remote lacks.
     Unpushed {
@@ -81,7 +81,7 @@ impl Display for BlockingPoint {
     }
 }
 
-/// Returns a decision as it is given to a worker that has begun its job. Only its last answer is
+/// Returns a decision as it is given to a worker that has begun its goal. Only its last answer is
 /// read.
 pub fn for_worker(decision: &str, goal: &Goal) -> String {
     match goal {
@@ -146,6 +146,7 @@ impl RunState {
         self.concerns.iter().filter(is_open).collect()
     }
 
+    /// Returns whether a person has accepted this concern.
     pub fn accepts(&self, concern: &Concern) -> bool {
         // Its message may change with the file.
         self.accepted.iter().any(|point| {

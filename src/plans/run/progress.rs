@@ -12,7 +12,7 @@ use crate::plans::document::{Step, StepId};
 #[derive(Clone, Default)]
 pub struct StepProgress {
     pub found: Option<StepCommit>,
-    /// Its worker completed it, and changed nothing.
+    /// Whether its worker completed it, and changed nothing.
     pub is_unchanged: bool,
     pub summary: String,
     pub sign_off: SignOff,
@@ -24,18 +24,20 @@ pub struct StepProgress {
 }
 
 impl StepProgress {
+    /// Returns whether it has a commit, or needed none.
     pub fn is_done(&self) -> bool {
         self.found.is_some() || self.is_unchanged
     }
 
+    /// Returns whether the target has its work.
     pub fn is_merged(&self) -> bool {
         self.found.as_ref().is_some_and(|found| found.merged_in.is_some())
     }
 }
 
-/// Says which of `earlier` each step is: the one that is the same, or else the only one with its
-/// text, or else, with `by_title`, the one with its title. The text comes first, since a new step
-/// may take an old one's title.
+/// Matches each step of an edited plan with one of `earlier`: the one that is the same, or else the
+/// only one with its text, or else, with `by_title`, the one with its title. The text comes first,
+/// since a new step may take an old one's title.
 pub fn recognize(steps: &[Step], earlier: &[&StepId], by_title: bool) -> Vec<Option<usize>> {
     let mut same: HashMap<_, _> = earlier.iter().copied().zip(0..).collect();
     let mut found: Vec<Option<usize>> = steps.iter().map(|step| same.remove(&step.id)).collect();
@@ -61,8 +63,8 @@ pub fn recognize(steps: &[Step], earlier: &[&StepId], by_title: bool) -> Vec<Opt
     found
 }
 
-/// Moves `progress` over from the steps that it was of. Returns the new id of each of those that is
-/// still there.
+/// Moves `progress` from a plan's old steps to its new ones. Returns the new id of each old step
+/// that is still there.
 pub fn carry_over(
     earlier: &[Step],
     progress: &mut Vec<StepProgress>,
@@ -87,9 +89,9 @@ pub fn carry_over(
     renamed
 }
 
-/// Returns whether a step is one that has been merged. A file is often used again for the next
-/// plan, with some of the same steps, and what was merged has been ticked. So only a step with no
-/// box to tick is.
+/// Returns whether a step of a later plan still counts as the one that was merged. A file is often
+/// used again for the next plan, with some of the same steps, and what was merged has been ticked.
+/// So only a step with no box to tick does.
 fn outlasts_a_merge(step: &Step, merged: &StepId) -> bool {
     step.is_ticked && step.id.body == merged.body || !step.has_boxes && step.id == *merged
 }

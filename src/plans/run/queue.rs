@@ -65,6 +65,7 @@ impl QueueWait {
         }
     }
 
+    /// Returns the attention to show, if it waits for a prerequisite.
     pub(super) fn attention(&self) -> Option<Attention> {
         (!self.waits_for.is_empty()).then(|| AttentionKind::Dependency.because(self.words()))
     }

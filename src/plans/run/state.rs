@@ -91,11 +91,11 @@ pub struct RunState {
     pub set_aside: Vec<SetAside>,
 
     pub attempt: Option<Attempt>,
-    /// The last worker whose job is over. It may not have been closed yet.
+    /// The last worker whose goal is over. It may not have been closed yet.
     pub retired: Option<Name>,
-    /// The last job that was done.
+    /// The last goal that was done.
     pub finished: Option<Goal>,
-    /// What has been said about the present job, for any worker that takes it over.
+    /// What has been said about the present goal, for any worker that takes it over.
     pub remarks: Vec<String>,
 
     /// Oldest first.
@@ -121,18 +121,19 @@ pub struct RunState {
     pub review: Option<(Basis, Review)>,
     /// What the last worker that was to fix something said.
     pub last_fix: String,
-    /// Such a worker has changed nothing and said why, and no work has been committed since.
+    /// Whether such a worker has changed nothing and said why, and no work has been committed
+    /// since.
     pub is_disputed: bool,
     /// What those workers have left to a person.
     fixes_for_person: Vec<String>,
-    /// The newest commit, if it is a fix or a frame's patch. See `RunnerState::fold`.
+    /// The newest commit, if it is a fix or a frame's patch. See `Runner::fold`.
     pub loose_commit: Option<(CommitId, Purpose)>,
     /// The last tip at which nothing was left but to merge, unless a step or a fix has been done
     /// since.
     pub verified: Option<CommitId>,
     pub conflict: Option<RunConflict>,
     pub resolutions: Vec<Resolution>,
-    /// Set while the target has all of `range`.
+    /// The landing, while the target has all of `range`.
     pub merged: Option<Landed>,
     pub pull: PullRequest,
 
@@ -144,10 +145,10 @@ pub struct RunState {
     /// The digests of the person's texts that patches have taken up, oldest first.
     pub sources: Vec<String>,
 
-    /// Of the tasks that have ended.
+    /// The usage of the tasks that have ended.
     pub usage: Usage,
     pub tasks_of_unknown_cost: usize,
-    /// Of the launches that have ended.
+    /// The time taken by the launches that have ended.
     pub took: Duration,
 }
 
@@ -204,14 +205,17 @@ pub struct FrameAnswer {
 }
 
 impl RunState {
+    /// Returns the orders of the last launch.
     pub fn orders(&self) -> &Orders {
         &self.launch.orders
     }
 
+    /// Returns how the last launch ended, if it has.
     pub fn ending(&self) -> Option<&RunEnding> {
         if let RunnerState::Gone(ending) = &self.runner { Some(ending) } else { None }
     }
 
+    /// Returns whether the run is parked until a person approves something.
     pub fn awaits_approval(&self) -> bool {
         self.launches > 0 && self.ending().is_some_and(|ending| ending.outcome.is_none())
     }
@@ -226,10 +230,12 @@ impl RunState {
         self.branch.as_ref().map(|_| &self.range.tip)
     }
 
+    /// Returns the plan's steps. There are none until the plan has been read.
     pub fn plan_steps(&self) -> &[Step] {
         self.plan.as_ref().map_or(&[], |plan| &plan.steps)
     }
 
+    /// Returns the index of a step in the present plan.
     pub fn index_of(&self, id: &StepId) -> Option<usize> {
         self.plan_steps().iter().position(|step| step.id == *id)
     }
@@ -239,6 +245,7 @@ impl RunState {
         !self.plan_steps()[at].is_ticked && !self.steps[at].is_done()
     }
 
+    /// Returns the index of the first step that is still to be done.
     pub fn next_step(&self) -> Option<usize> {
         (0..self.steps.len()).find(|at| self.is_open(*at))
     }
@@ -256,6 +263,7 @@ impl RunState {
             && self.steps.iter().any(|step| step.is_unchanged)
     }
 
+    /// Returns the commit that holds this owner's saved changes, if there are any.
     pub fn saved_by(&self, owner: &ChangeOwner) -> Option<&CommitId> {
         self.saved.iter().find(|saved| saved.owner == *owner).map(|saved| &saved.commit)
     }
@@ -285,6 +293,7 @@ impl RunState {
         )
     }
 
+    /// Returns what a worker would be told now.
     pub fn basis(&self) -> Basis {
         let (range, plan) = (self.range.clone(), self.plan_version.clone());
         Basis { range, plan, decisions: self.decisions.len(), is_disputed: self.is_disputed }
@@ -346,6 +355,7 @@ impl RunState {
         )
     }
 
+    /// Lists the checks that the work for a goal must pass.
     pub fn checks_for(&self, goal: &Goal) -> Vec<String> {
         match goal {
             Goal::Step(id) => match self.index_of(id).map(|at| &self.plan_steps()[at]) {
@@ -371,6 +381,7 @@ impl RunState {
             .filter(|pass| pass.set_up == self.orders().wanted.terms.setup)
     }
 
+    /// Returns the status of the open task, if there is one.
     pub fn task_status(&self) -> Option<&TaskStatus> {
         if let AttemptStage::Working(status) = &self.attempt.as_ref()?.stage {
             Some(status)
@@ -379,12 +390,14 @@ impl RunState {
         }
     }
 
+    /// Returns the run's usage, including the open task's.
     pub fn usage_so_far(&self) -> Usage {
         let sum = self.usage + self.task_status().map(|open| open.usage).unwrap_or_default();
         // Each worker has a context of its own.
         Usage { context_tokens: None, context_window: None, ..sum }
     }
 
+    /// Returns why the run is waiting, if it is.
     pub fn attention(&self) -> Option<Attention> {
         if self.ending().is_some() {
             return self
@@ -402,7 +415,7 @@ impl RunState {
         self.current.waits_until.map(limited).or_else(|| self.task_status()?.attention.clone())
     }
 
-    /// Names a job, such as `step 2`.
+    /// Names a goal, such as `step 2`.
     pub fn label(&self, goal: &Goal) -> String {
         match goal {
             Goal::Step(id) => self
@@ -415,6 +428,7 @@ impl RunState {
         }
     }
 
+    /// Moves the state on by one event.
     pub fn apply(&mut self, event: &RunEvent, at: SystemTime) {
         if !matches!(
             event,
@@ -676,7 +690,7 @@ impl RunState {
         self.current.plan_read_at = Some(self.range.tip.clone());
     }
 
-    /// Has the unfinished work follow its steps into an edited plan.
+    /// Renames the steps that unfinished work refers to, after the plan has been edited.
     fn rename_steps(&mut self, renamed: &HashMap<StepId, StepId>) {
         let rename = |goal: &mut Goal| {
             let Goal::Step(id) = goal else { return false };
@@ -701,7 +715,7 @@ impl RunState {
     fn committed(&mut self, commit: Option<&CommitId>) {
         let Some((attempt, result)) = self.retire() else { return };
         let Attempt { assignment: Assignment { goal, .. }, sign_off, first_decision, .. } = attempt;
-        // The person's edits were in the checkout with the job's, except during a merge.
+        // The person's edits were in the checkout with the goal's, except during a merge.
         let is_taken = |owner: &ChangeOwner| {
             *owner == ChangeOwner::Goal(goal.clone())
                 || *owner == ChangeOwner::Person && goal != Goal::Resolve
@@ -797,6 +811,7 @@ impl RunState {
         self.merged = None;
     }
 
+    /// Sets the run's own commits, and remembers them if there are any.
     pub(super) fn set_range(&mut self, range: Range) {
         if !range.is_empty() {
             self.last_work = Some(range.clone());

@@ -43,6 +43,7 @@ fn unexplained(result: TaskResult) -> TaskResult {
 }
 
 impl Runner {
+    /// Takes the attempt's completed task, and returns the events for its answer or its commit.
     pub(super) fn accept(&mut self) -> Result<Vec<RunEvent>> {
         let Some((attempt, result)) = self
             .state()

@@ -1,4 +1,4 @@
-//! Decides on the worker for a job: its name, its options and its contract.
+//! Decides on the worker for a goal: its name, its options and its contract.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -29,10 +29,10 @@ use crate::workers::resolve::{NewWorker, resolve};
 use crate::workers::spawn::WorkerConfig;
 
 const DEFAULT_MAX_TIME: Duration = Duration::from_hours(1);
-/// More than any model reads at once.
+/// The most bytes of a diff that a worker is given, which is more than any model reads at once.
 const MAX_DIFF: u64 = 2 << 20;
 
-/// Returns the terms of a job that writes.
+/// Returns the terms of a goal that writes.
 pub fn terms(run: &Run, frame: &dyn Frame, goal: &Goal) -> Terms {
     let state = &run.state;
     let glob = |within: &Path| {
@@ -82,6 +82,7 @@ pub fn terms(run: &Run, frame: &dyn Frame, goal: &Goal) -> Terms {
 }
 
 impl Runner {
+    /// Prepares the checkout for a goal, and assigns that to a new worker.
     pub(super) fn assign(&mut self, goal: Goal, assignee: Assignee) -> Result<RunEvent> {
         let decisions = Some(self.state().decisions.len());
         self.prepare_for(&goal)?;
@@ -97,7 +98,8 @@ impl Runner {
         })))
     }
 
-    /// Makes the checkout hold what a job's worker is to find. A draft is made before there is one.
+    /// Makes the checkout hold what a goal's worker is to find. A draft is made before there is
+    /// one.
     pub(super) fn prepare_for(&mut self, goal: &Goal) -> Result<()> {
         if self.state().branch.is_none() {
             return Ok(());
@@ -125,6 +127,7 @@ impl Runner {
         Ok(name)
     }
 
+    /// Assigns another task to the last worker.
     pub(super) fn follow_up(&mut self, prompt: String) -> Result<RunEvent> {
         let gone =
             || Kind::State.error("the run has no worker to go on with", "run its plan again");
@@ -150,7 +153,7 @@ impl Runner {
         })))
     }
 
-    /// Settles the worker for an assignment. `backend` overrides the orders.
+    /// Resolves the spec of the worker for an assignment. `backend` overrides the orders.
     pub(super) fn new_worker(
         &self,
         assignment: &Assignment,

@@ -134,7 +134,7 @@ impl Runner {
             .collect())
     }
 
-    /// Has the branch build on the newest commit that it needs, unless it does.
+    /// Moves the branch onto the newest commit that it needs, unless it has that already.
     fn move_onto(
         &self,
         found: &[(Prerequisite, PrerequisiteLocation)],

@@ -1,4 +1,4 @@
-//! Gathers what a job's worker is to be told. The words are in [`super::prompts`].
+//! Gathers what a goal's worker is to be told. The words are in [`super::prompts`].
 
 use super::Runner;
 use super::prompts::PromptWriter;
@@ -21,7 +21,7 @@ impl Runner {
         review.flat_map(|(_, review)| self.state().open_findings(review)).collect()
     }
 
-    /// Writes the first task of a job's worker.
+    /// Writes the first task of a goal's worker.
     pub(super) fn prompt(&mut self, goal: &Goal) -> Result<String> {
         let companions = self.copy_companions()?;
         let (state, spec, unread) = (self.state(), &self.run.spec, Plan::default());

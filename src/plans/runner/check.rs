@@ -37,6 +37,7 @@ impl Runner {
         CleanCheckout::new(&self.run.home, self.origin(), &self.run.spec.worktree, checks)
     }
 
+    /// Runs the plan's checks on the branch's tip, before a step's work begins.
     pub(super) fn check_base(&mut self) -> Result<Vec<RunEvent>> {
         let (tip, checks) = (self.state().range.tip.clone(), self.state().checks());
         checks::require_outside(&checks, self.origin().root(), &self.run.home)?;
@@ -69,6 +70,7 @@ impl Runner {
         }
     }
 
+    /// Runs the final checks in the clean checkout.
     pub(super) fn check_clean(&mut self) -> Result<RunEvent> {
         let (range, checks) =
             (self.state().range.clone(), self.clean_checks(self.state().final_checks())?);

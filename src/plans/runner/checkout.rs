@@ -28,6 +28,7 @@ pub struct Contents {
 }
 
 impl Runner {
+    /// Returns the run's checkout.
     pub(super) fn checkout(&self) -> ManagedCheckout {
         ManagedCheckout { origin: self.origin().clone(), root: self.run.spec.worktree.root.clone() }
     }
@@ -114,7 +115,7 @@ impl Runner {
         )
     }
 
-    /// Saves `tree` as a job's work on `start`. What is still as a person left it stays theirs.
+    /// Saves `tree` as a goal's work on `start`. What is still as a person left it stays theirs.
     pub(super) fn save_work(
         &self,
         goal: Goal,
@@ -132,7 +133,7 @@ impl Runner {
     }
 
     /// Saves what a person has changed. What is still as the worker of `goal` left it stays that
-    /// job's.
+    /// goal's.
     fn save_edits(&mut self, own: &Git, goal: Option<Goal>) -> Result<Vec<RunEvent>> {
         own.require_no_operation()?;
         let head = own.head()?;
@@ -142,7 +143,8 @@ impl Runner {
         let (own_files, tree) = (self.own_files(), git.restore(&now, &head, &self.own_files())?);
         let mut trees = vec![(ChangeOwner::Plan, git.restore(&before, &now, &own_files)?)];
         match goal.map(ChangeOwner::Goal) {
-            // Nothing of the job's was saved, so there is no telling its changes from the person's.
+            // Nothing of the goal's was saved, so there is no telling its changes from the
+            // person's.
             Some(owner) if self.state().saved_by(&owner).is_none() => trees.push((owner, tree)),
             Some(owner) => {
                 let [work, edits] = self.split_off(&owner, &before, &tree)?;
@@ -203,6 +205,7 @@ impl Runner {
         }
     }
 
+    /// Keeps a commit under a ref, and returns the event that sets it aside.
     pub(super) fn aside(&self, what: &str, commit: CommitId) -> Result<RunEvent> {
         let worktree = &self.run.spec.worktree;
         self.origin().save(worktree, &commit)?;
@@ -213,7 +216,7 @@ impl Runner {
         }))
     }
 
-    /// Gives up saved changes. They are named, unless the branch has them anyway.
+    /// Sets saved changes aside. The person is told of them, unless the branch has them anyway.
     pub(super) fn set_aside(&self, Saved { owner, commit }: Saved) -> Result<RunEvent> {
         let (git, tip) = (self.origin(), self.origin().tree_of(&self.state().range.tip)?);
         let applied = git.apply(&git.range_of(&commit)?, &tip)?;
@@ -247,7 +250,7 @@ impl Runner {
         Ok(tree)
     }
 
-    /// Returns the commit that a job starts from, and the tree that its worker is to find.
+    /// Returns the commit that a goal starts from, and the tree that its worker is to find.
     pub(super) fn contents_for(&mut self, goal: &Goal) -> Result<(CommitId, TreeId)> {
         let start = self.state().start_of(goal);
         let owners = match goal {

@@ -1,4 +1,4 @@
-//! Makes a run's commits, so that the user's hooks have their say.
+//! Makes a run's commits, and runs the user's hooks on them.
 
 use super::Runner;
 use super::message::Message;
@@ -92,6 +92,7 @@ impl Runner {
         Ok((git.range_of(tip)?.base, message))
     }
 
+    /// Writes a frame's patch, to a file or as a commit.
     pub(super) fn write(&mut self, Patch { name, change, source }: Patch) -> Result<RunEvent> {
         let commit = match change {
             PatchTarget::File(path, text) => files::replace(&path, text).map(|()| None)?,
@@ -106,6 +107,7 @@ impl Runner {
         Ok(RunEvent::Wrote { name, commit, source, is_loose: true })
     }
 
+    /// Commits a person's saved edits.
     pub(super) fn commit_edits(&mut self, Saved { owner, .. }: Saved) -> Result<Vec<RunEvent>> {
         let title = if owner == ChangeOwner::Plan {
             "Update the plan"

@@ -11,14 +11,15 @@ use crate::text;
 
 const MAX_FILES: usize = 100;
 const MAX_BYTES: u64 = 10_000_000;
-/// A plan may lie in a folder that holds a whole project.
+/// The most entries of a folder that are looked at, since a plan may lie in one that holds a whole
+/// project.
 const MAX_ENTRIES: usize = 5000;
 
 /// The copies of a plan's companions.
 struct CopiedCompanions {
-    /// From the folder of the copies.
+    /// Their paths, from the folder of the copies.
     names: Vec<PathBuf>,
-    /// Names those that are past the limits.
+    /// A note that names those which are past the limits.
     note: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! Has code look at a run's work for what a person would not want merged unseen.
+//! Looks for concerns in a run's work.
 
 use super::Runner;
 use crate::contract::concerns;

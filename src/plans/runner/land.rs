@@ -17,7 +17,7 @@ use crate::plans::source::{self, PlanFiles, Trees};
 use crate::plans::store::Run;
 use crate::text;
 
-/// Says what becomes of the run's own files when its work is `merged` with the target.
+/// Returns the edits to the run's own files when its work is `merged` with the target.
 ///
 /// The plan is the target's version with the steps ticked, so an edit of the user's is never in
 /// conflict with a tick.
@@ -69,7 +69,7 @@ pub fn plan_edits(
 }
 
 impl Runner {
-    /// Gives `act` the landing of the branch as it is.
+    /// Calls `act` with the landing of the branch as it is.
     pub(super) fn with_landing<T>(
         &self,
         checks: Checks,
@@ -141,6 +141,7 @@ impl Runner {
         Ok(landed)
     }
 
+    /// Lands the branch, or returns what follows if it cannot be.
     pub(super) fn land(&mut self) -> Result<RunEvent> {
         let checks = self.clean_checks(self.state().final_checks())?;
         match self.try_to_land(checks.clone())? {

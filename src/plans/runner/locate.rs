@@ -34,6 +34,7 @@ pub fn step_label(name: &Name) -> String {
     format!("{STEP}: {name}/")
 }
 
+/// Returns the trailers by which a step's commit is found again.
 pub fn step_trailers(name: &Name, number: usize, id: &StepId) -> String {
     format!("{}{number}\n{STEP_ID}: {}-{}", step_label(name), id.title, id.body)
 }
@@ -141,7 +142,7 @@ fn on_remote(run: &Run, git: &Git) -> Result<Option<CommitId>> {
 }
 
 /// Returns whether the user has edited the plan's file since this launch read it. That counts only
-/// between two jobs.
+/// between two goals.
 fn is_plan_edited(Run { state, .. }: &Run, git: &Git, frame: &dyn Frame) -> Result<bool> {
     let is_between_jobs =
         state.current.plan_read_at.is_some() && state.attempt.is_none() && state.merged.is_none();
@@ -371,6 +372,7 @@ pub fn reading(
 }
 
 impl Runner {
+    /// Finds out from git where the run stands, and tidies up if that shows it to be merged.
     pub(super) fn locate(&mut self) -> Result<RunEvent> {
         let location = location(&self.run, &self.trees, self.frame())?;
         // A killed runner may have merged, or a person by hand. What was merged on a forge may
@@ -402,6 +404,7 @@ impl Runner {
         self.observe()
     }
 
+    /// Reads the plan's file again.
     pub(super) fn read_plan(&mut self) -> Result<RunEvent> {
         let path = self.frame().plan_file();
         let state = self.state();

@@ -13,20 +13,21 @@ const BODY_WIDTH: usize = 72;
 
 /// What a commit is to say.
 pub(super) struct Message {
-    /// The best first. Each of the others is for a `commit-msg` hook that has refused those before
-    /// it.
+    /// The possible subjects, the best first. Each of the others is for a `commit-msg` hook that
+    /// has refused those before it.
     pub subjects: Vec<String>,
-    /// With the trailers.
+    /// The body, with the trailers.
     pub body: String,
 }
 
 impl Message {
-    /// Takes an existing message as it is.
+    /// Splits an existing message into its subject and its body.
     pub fn parse(message: &str) -> Self {
         let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
         Self { subjects: vec![subject.into()], body: body.trim().into() }
     }
 
+    /// Returns the whole message with this subject.
     pub fn under(&self, subject: &str) -> String {
         format!("{subject}\n\n{}", self.body)
     }
@@ -144,7 +145,7 @@ impl Runner {
         }
     }
 
-    /// Gives each title as the frame has it, and then as a Conventional Commit, which most hooks
+    /// Returns each title as the frame has it, and then as a Conventional Commit, which most hooks
     /// want.
     fn subjects(&self, purpose: Purpose, titles: impl IntoIterator<Item = String>) -> Vec<String> {
         let both = |title: String| {

@@ -1,5 +1,10 @@
 //! The process that carries out one launch of a run. It looks, asks [`decide`], acts, and records
 //! what came of it.
+//!
+//! Each module here carries out some of the actions. [`locate`] reads git and the plan. For a goal,
+//! [`assign`] chooses a worker, [`briefing`] and [`prompts`] write its task, [`work`] follows that,
+//! and [`accept`] has it [`commit`]ted. All that happens in the [`checkout`]. Finished work goes
+//! through [`check`] and [`concerns`], and then to [`land`] or to [`publish`].
 
 mod accept;
 pub mod assign;
@@ -59,7 +64,8 @@ use crate::supervisor::sweep;
 use crate::workers::caller::Caller;
 use crate::workers::ceilings::Ceilings;
 
-/// A command that holds the run may be waiting for its turn to land.
+/// How long to wait for the run's lock. A command that holds the run may be waiting for its turn to
+/// land.
 const LOCK_WITHIN: Duration = Duration::from_hours(12);
 
 /// Writes the brief from which another worker takes over from this one.
@@ -68,7 +74,7 @@ pub type HandoffWriter = fn(&Caller, &Worker) -> Result<String>;
 /// Works on a run: for one launch, or for a command while the run has no runner.
 pub struct Runner {
     pub run: Run,
-    /// `None` for a command.
+    /// The launch's number, or `None` for a command.
     launch: Option<u32>,
     caller: Caller,
     trees: Trees,
@@ -81,7 +87,7 @@ pub struct Runner {
     contents: Option<Contents>,
     /// The last worker that was let go.
     released: Option<Name>,
-    /// The workers that are still on their way out.
+    /// The workers whose processes are still exiting.
     leaving: JoinSet<()>,
     /// Held from the first try to land, so that no other landing moves the target under a
     /// conflict's worker.
@@ -99,7 +105,7 @@ pub struct Runner {
     _lock: File,
 }
 
-/// Returns what the processes of one launch are known by.
+/// Returns the mark by which the processes of one launch are recognized.
 pub fn mark(spec: &RunSpec, launch: u32) -> LaunchMark {
     LaunchMark { worker: spec.uid, launch }
 }
@@ -280,7 +286,7 @@ impl Runner {
         }
     }
 
-    /// Lets its workers go, and hands the checkout over.
+    /// Releases its workers, and hands the checkout over.
     async fn leave(&mut self) -> Result<()> {
         self.landing_lock = None;
         std::mem::take(&mut self.leaving).join_all().await;

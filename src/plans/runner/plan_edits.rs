@@ -16,7 +16,7 @@ use crate::plans::run::facts::PlanPlace;
 use crate::plans::run::state::RunState;
 use crate::plans::source::PlanFiles;
 
-/// Returns the plan's path from the root, if this job may move it.
+/// Returns the plan's path from the root, if this goal may move it.
 pub fn movable_plan<'a>(state: &'a RunState, goal: &Goal) -> Option<&'a PathBuf> {
     let (Goal::Step(id), Some(PlanPlace::Branch(path))) = (goal, &state.place) else { return None };
     let at = state.index_of(id)?;
@@ -77,7 +77,7 @@ impl Runner {
         Ok(None)
     }
 
-    /// Returns `tree` with the job's step ticked, if the branch has the plan, and with the plan
+    /// Returns `tree` with the goal's step ticked, if the branch has the plan, and with the plan
     /// `moved`.
     pub(super) fn ticked(
         &self,

@@ -29,7 +29,7 @@ const SIGN_OFF: &str = "End your answer with these lines:\nSubject: a commit sub
                         say why, and end with `Status: blocked` or `Status: partial`. The person \
                         is then asked.";
 
-/// What the answer of a job that only reads must fit.
+/// Returns the schema of the answer for a goal whose worker only reads.
 pub fn schema(goal: &Goal) -> Option<Map<String, Value>> {
     let finding = json!({"type": "object", "required": ["problem"], "properties": {
         "path": {"type": ["string", "null"]}, "line": {"type": ["integer", "null"]}, "problem": {"type": "string"},
@@ -45,12 +45,13 @@ pub fn schema(goal: &Goal) -> Option<Map<String, Value>> {
     }
 }
 
+/// Returns whether a goal's worker is given the diff of the work.
 pub fn needs_diff(goal: &Goal) -> bool {
     matches!(goal, Goal::Review | Goal::Fix)
         || matches!(goal, Goal::Ask(question) if question.needs_diff)
 }
 
-/// Gives the paragraph that says where the copies of the files beside the plan are, if there are
+/// Returns the paragraph that says where the copies of the files beside the plan are, if there are
 /// any.
 pub fn companions(folder: &Path, names: &[PathBuf]) -> Option<String> {
     let names = Vec::from_iter(names.iter().map(|name| name.display().to_string())).join("\n");
@@ -68,7 +69,7 @@ pub struct PromptWriter<'a> {
     pub plan: &'a Plan,
     /// Where the worker can read the whole plan.
     pub path: String,
-    /// Those of the review that a fix is to put right.
+    /// The review's findings that a fix is to put right.
     pub findings: Vec<&'a Finding>,
     /// For a later review: the diff since the last one.
     pub since_review: Option<String>,
@@ -85,6 +86,7 @@ fn list(title: &str, items: impl IntoIterator<Item = impl ToString>) -> String {
 }
 
 impl PromptWriter<'_> {
+    /// Writes the task for a goal.
     pub fn prompt(&self, goal: &Goal) -> String {
         let mut parts = match goal {
             Goal::Step(id) => self.step(id),
@@ -181,7 +183,8 @@ impl PromptWriter<'_> {
         section(title, &Vec::from_iter(steps.map(line)).join("\n"))
     }
 
-    /// A worker that cannot write may be kept from reading outside its directory too.
+    /// Quotes the plan, since a worker that cannot write may be kept from reading outside its
+    /// directory too.
     fn whole_plan(&self) -> String {
         let text = self.plan.whole_text();
         let title = if text.len() > MAX_PLAN_QUOTED {

@@ -28,8 +28,8 @@ use crate::workers::{Context, Update, spawn, stop, teardown};
 
 const MAX_QUESTION: usize = 4000;
 
-/// Leaves no process or pane of a worker of the run's, and no unread result. One whose job is not
-/// done can be resumed.
+/// Ends the process and the pane of one of the run's workers, and marks its results as read. One
+/// whose goal is not done can be resumed.
 pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<()> {
     let Some(worker) = name.map(|name| run.worker(name)).transpose()?.flatten() else {
         return Ok(());
@@ -59,7 +59,8 @@ pub async fn release(caller: &Caller, run: &Run, name: Option<&Name>) -> Result<
 }
 
 impl Runner {
-    /// [`release`], but the next step does not wait for an idle CLI to exit.
+    /// Releases the last worker as [`release`] does, but without making the next step wait for an
+    /// idle CLI to exit.
     pub(super) async fn release_retired_worker(&mut self) -> Result<()> {
         let worker =
             self.released.as_ref().map(|name| self.run.worker(name)).transpose()?.flatten();
@@ -79,6 +80,7 @@ impl Runner {
         Ok(())
     }
 
+    /// Sends the assigned task if it has not been sent, and returns the event with its result.
     pub(super) async fn work(&mut self) -> Result<RunEvent> {
         let Some(attempt) = self.state().attempt.clone() else { return Ok(RunEvent::Abandoned) };
         let assignment = &attempt.assignment;
@@ -203,7 +205,7 @@ impl Runner {
         Ok(())
     }
 
-    /// From a host, the files come back too.
+    /// Waits for a task's result. From a host, the files are brought back too.
     async fn result_of(&mut self, task: TaskRef) -> Result<TaskResult> {
         let report = self.follow(&task).await?;
         match pair::bring_back(&self.caller, &task.worker) {

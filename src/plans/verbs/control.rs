@@ -18,8 +18,8 @@ use crate::store::files::LOCK_WITHIN;
 use crate::supervisor::sweep;
 use crate::workers::{Context, Update};
 
-/// Has a run stop once the job that is under way is done. Returns `false` if there is none, so that
-/// it can stop now.
+/// Has a run stop once the goal that is under way is done. Returns `false` if there is none, so
+/// that it can stop now.
 pub fn stop_after_step(run: &mut Run) -> Result<bool> {
     let mut locked = run.lock()?;
     let is_at_work = locked.run.state.ending().is_none() && locked.run.state.attempt.is_some();

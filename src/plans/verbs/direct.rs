@@ -109,7 +109,7 @@ fn require_say(caller: &Caller, run: &Run) -> Result<()> {
         .require_access(needed, &format!("directing {}", spec.name))
 }
 
-/// Changes the terms of every later job, and of the one that is under way.
+/// Changes the terms of every later goal, and of the one that is under way.
 pub async fn amend(
     cx: &Context<'_>,
     mut run: Run,
@@ -162,7 +162,7 @@ pub async fn amend(
             ..amendment
         };
         match own.apply(cx, worker).await {
-            // It changes nothing for this job.
+            // It changes nothing for this goal.
             Err(error) if error.kind == Kind::Usage => {}
             amended => drop(amended?),
         }

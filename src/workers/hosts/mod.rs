@@ -10,9 +10,9 @@
 //! worker decides here who may do what, and then has the [`client`] pass a request on, with an id,
 //! to the [`server`] over there.
 //!
-//! [`remote_worker`] makes such a worker, and [`guest`] holds the requests that only a host is asked. A
-//! worktree exists on both machines, and [`pair`] keeps the two alike, with the requests in
-//! [`replicas`].
+//! [`remote_worker`] makes such a worker, and [`guest`] holds the requests that only a host is
+//! asked. A worktree exists on both machines, and [`pair`] keeps the two alike, with the requests
+//! in [`replicas`].
 
 pub mod client;
 pub mod dial;

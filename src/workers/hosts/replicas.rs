@@ -250,7 +250,8 @@ impl Request for Pack {
     }
 }
 
-/// Has a worker's own replica make a change that was made to the original, as [`Replica::follow`] does.
+/// Has a worker's own replica make a change that was made to the original, as [`Replica::follow`]
+/// does.
 #[derive(Serialize, Deserialize)]
 pub struct SyncReplica {
     #[serde(rename = "twin")]
