@@ -1,5 +1,5 @@
-//! Backlogs: many plans or tickets from one command, each started when what it depends on is in and
-//! a job is free.
+//! Backlogs: many plans or tickets from one command, each started when what it depends on is
+//! finished and a job is free.
 //!
 //! [`start`] reads each run's [`prerequisites`], refuses a cycle or an unknown name, and records
 //! every run as queued, with no process. It leaves them to a detached [`scheduler`], which watches

@@ -26,8 +26,8 @@ pub struct Graph<'a> {
     merged: HashMap<Subject, bool>,
 }
 
-/// Reads what a run depends on, by its plan as that was last read too, and finds where the work of
-/// each is.
+/// Reads what a run depends on, both in the user's files and in its plan as that was last read, and
+/// finds where the work of each is.
 pub fn survey(caller: &Caller, run: &Run) -> Result<Vec<(Prerequisite, PrerequisiteLocation)>> {
     let (spec, mut graph) = (&run.spec, Graph::new(caller, &run.spec.worktree.origin));
     let mut all = graph.declared_by(&spec.subject)?;
@@ -63,8 +63,8 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// Lists for each subject what it depends on, but for what is merged already. It refuses a
-    /// cycle or an unknown name.
+    /// Lists for each subject what it depends on, except what is merged already. It refuses a cycle
+    /// or an unknown name.
     pub fn open_prerequisites(&mut self, subjects: &[Subject]) -> Result<Vec<Vec<Prerequisite>>> {
         let declared =
             subjects.iter().map(|subject| self.declared_by(subject)).collect::<Result<Vec<_>>>()?;

@@ -14,7 +14,7 @@ pub const FAILURES_IN_A_ROW: usize = 3;
 pub struct Member {
     pub stage: MemberStage,
     pub rank: Rank,
-    /// Its prerequisites that are not in yet, each with its name.
+    /// Its prerequisites that are not finished yet, each with its name.
     pub needs: Vec<(String, UnmetPrerequisite)>,
 }
 
@@ -32,7 +32,7 @@ pub enum MemberStage {
     Prepared,
 }
 
-/// A prerequisite that is not in yet.
+/// A prerequisite that is not finished yet.
 #[derive(Clone, Debug)]
 pub enum UnmetPrerequisite {
     /// It is the member at this index.
@@ -51,7 +51,7 @@ pub enum ScheduleDecision {
     Waits(QueueWait),
 }
 
-/// Returns the verdict on each member.
+/// Decides for each member whether it starts or waits.
 ///
 /// Among those that are ready, priority decides, and then the longest chain of runs that wait for
 /// one. While the batch `is_held`, only plans are prepared.
@@ -144,7 +144,7 @@ pub struct FailureStreak {
 }
 
 impl FailureStreak {
-    /// Takes in the next ending, and returns whether the batch is to stop.
+    /// Counts the next ending, and returns whether the batch is to stop.
     pub fn add(&mut self, ending: &RunEnding) -> bool {
         let cause = cause_of(ending);
         self.length = if cause == self.cause { self.length + 1 } else { 1 };

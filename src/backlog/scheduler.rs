@@ -32,7 +32,7 @@ use crate::workers::caller::Caller;
 /// One batch's scheduler.
 struct Scheduler {
     batch: Batch,
-    /// It has the environment and the access of the command that started the scheduler.
+    /// The caller, with the environment and the access of the command that started the scheduler.
     caller: Caller,
     /// Every run on this machine, since any may be a prerequisite.
     runs: BTreeMap<PathBuf, ObservedRun>,
@@ -135,7 +135,7 @@ impl Scheduler {
         Ok(Run::select(&self.caller.home, None, is_member)?.iter().all(Result::is_err))
     }
 
-    /// Takes in the runs that have changed, and returns whether that could change the schedule.
+    /// Reads the runs that have changed, and returns whether that could change the schedule.
     fn catch_up(&mut self, live: &LiveStates<Run>, changed: &BTreeSet<PathBuf>) -> bool {
         let mut has_news = false;
         for (run, summary) in live.iter().filter(|(run, _)| changed.contains(&run.dir)) {
@@ -169,7 +169,7 @@ impl Scheduler {
         has_news
     }
 
-    /// Takes in a run whose journal has been replayed.
+    /// Notes the state of a run whose journal has been replayed.
     fn see(&mut self, run: &Run) {
         let (state, orders) = (&run.state, run.state.orders());
         let stage = match state.wait() {
@@ -264,8 +264,8 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Has `change` add to a run that is queued, unless that has been stopped or launched anew.
-    /// Returns the run if it did.
+    /// Lets `change` add events to a run that is queued, unless that has been stopped or launched
+    /// anew. Returns the run if it did.
     fn change(
         &mut self,
         dir: &Path,

@@ -23,7 +23,7 @@ use crate::workers::{Context, Request, Update};
 pub struct RunTickets {
     pub which: TicketSelection,
     pub asked: StartOptions,
-    /// Whatever plan is drafted is approved.
+    /// Whether each drafted plan is approved without being shown.
     pub approves: bool,
 }
 

@@ -26,7 +26,7 @@ use crate::store::journal::{self, Journal, JournalEntry, JournalState};
 use crate::store::{Home, Worker, files, liveness, watcher};
 use crate::workers::caller::Caller;
 
-/// A command holds the gate while it queues all its runs.
+/// How long to wait for the gate. A command holds the gate while it queues all its runs.
 const GATE_WITHIN: Duration = Duration::from_hours(1);
 
 /// One batch's folder.
@@ -56,7 +56,7 @@ pub struct Ledger {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum LedgerChange {
-    /// What a command leaves out stays as it was.
+    /// A command has set these limits. One that it leaves out stays as it was.
     Ordered {
         jobs: Option<usize>,
         max_total_usd: Option<f64>,
@@ -76,7 +76,7 @@ pub enum LedgerChange {
         #[serde(with = "humantime_serde")]
         until: SystemTime,
     },
-    /// A later build's.
+    /// A change that a later build wrote.
     #[serde(other)]
     Unknown,
 }
@@ -125,7 +125,7 @@ pub struct Gate {
 pub struct Hold(NamedTempFile);
 
 impl Hold {
-    /// Makes one, which the command passes on to its scheduler by [`Self::path`].
+    /// Makes a hold, which the command passes on to its scheduler by [`Self::path`].
     pub fn new(home: &Home) -> Result<Self> {
         let dir = home.batches_dir();
         files::create_dir(&dir)?;

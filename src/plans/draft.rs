@@ -73,6 +73,7 @@ struct DraftStep {
     context_needed: Vec<String>,
 }
 
+/// Returns a JSON object's fields. Any other value has none.
 pub fn object(schema: Value) -> Map<String, Value> {
     if let Value::Object(schema) = schema { schema } else { Map::new() }
 }
@@ -92,12 +93,13 @@ fn schema() -> Map<String, Value> {
     )
 }
 
+/// Returns the drafter's newest answer, if there is one.
 pub fn newest(state: &RunState) -> Option<&Value> {
     state.answers_on(TOPIC).next_back().map(|answer| &answer.data)
 }
 
-/// What is cited, with or without a line number, as a path from `dir`. `None` if `dir` has no such
-/// thing.
+/// Resolves a cited file, with or without a line number, to a path from `dir`. Returns `None` if
+/// `dir` has no such file.
 pub fn cited_path(dir: &Path, cited: &str) -> Option<PathBuf> {
     let without_lines =
         cited.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, ':' | '-'));
@@ -114,7 +116,7 @@ pub fn cited_path(dir: &Path, cited: &str) -> Option<PathBuf> {
     Some(found.strip_prefix(dir).ok()?.into())
 }
 
-/// A list or a sentence, however the model has shaped it.
+/// Reads a list or a sentence, however the model has shaped it.
 fn items(value: &Value) -> Vec<String> {
     match value {
         Value::Null => Vec::new(),
@@ -133,7 +135,7 @@ fn listed(title: &str, items: &[String]) -> String {
 }
 
 impl Assessment {
-    /// Says why it cannot be taken, if it cannot. Its paths start at `dir`.
+    /// Returns why the answer must be given again, if it must. Its paths start at `dir`.
     pub fn objection(
         answer: &Value,
         dir: &Path,
@@ -183,7 +185,7 @@ impl Assessment {
         }
     }
 
-    /// The plan's Markdown.
+    /// Writes the plan's Markdown.
     pub fn plan(&self, title: &str, request: &str) -> String {
         let keys = [("allow", &self.allow), ("depends_on", &self.depends_on)].into_iter();
         let keys: String = keys
@@ -237,7 +239,7 @@ impl Assessment {
 /// How far the drafting has come. Each reply to a draft begins another round.
 pub enum Drafting {
     Needs(FrameAction),
-    /// `name` is that of the patch in which the plan is to be written.
+    /// The drafter proposes a plan. `name` is that of the patch in which the plan is to be written.
     Proposes {
         assessment: Box<Assessment>,
         name: String,
@@ -245,8 +247,8 @@ pub enum Drafting {
     Written,
 }
 
-/// Says how far the drafting of `request` has come. `written` is the plan as it is now, if there is
-/// one.
+/// Returns how far the drafting of `request` has come. `written` is the plan as it is now, if there
+/// is one.
 pub fn drafting(state: &RunState, written: Option<&str>, request: &str) -> Drafting {
     let round = state.replies_on(PLAN_TOPIC).len();
     let name = format!("draft {}", round + 1);
@@ -312,6 +314,7 @@ pub struct Draft {
 }
 
 impl Draft {
+    /// Reads the frame of a run that drafts a plan for `request`.
     pub fn read(run: &Run, request: &str) -> Result<Self> {
         let (name, file) = (run.spec.name.to_string(), run.dir.join("draft.md"));
         Ok(Self {

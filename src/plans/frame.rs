@@ -28,7 +28,7 @@ pub type FrameReader = fn(&Run, &Trees, &CommitId) -> Result<Box<dyn Frame>>;
 
 /// What a frame wants done.
 pub enum FrameAction {
-    /// The answer will be in [`RunState::answers`].
+    /// Ask a worker a question. The answer will be in [`RunState::answers`].
     Ask(Question),
     Write(Patch),
     End(RunEnding),
@@ -36,7 +36,7 @@ pub enum FrameAction {
 
 /// Files for the runner to write.
 pub struct Patch {
-    /// It will be in [`RunState::patches`].
+    /// Its name, which will be in [`RunState::patches`] once it is written.
     pub name: String,
     pub change: PatchTarget,
     /// The digest of a person's text that it takes up, after which the work is verified anew.
@@ -70,8 +70,8 @@ impl Purpose {
     }
 }
 
-/// A run's subject as it was last read. The hooks that return a [`FrameAction`] do no I/O, and each
-/// is asked again after its move, until it has none.
+/// The work around a plan, for a run's subject as it was last read. The hooks that return a
+/// [`FrameAction`] do no I/O, and each is called again after its action, until it returns none.
 pub trait Frame {
     /// Returns the plan's path: in the run's worktree if the frame begins on the branch.
     fn plan_file(&self) -> PathBuf;
@@ -97,7 +97,7 @@ pub trait Frame {
         Ok(None)
     }
 
-    /// Says what becomes of the frame's files when the work is `merged` with the target.
+    /// Returns the edits to the frame's files when the work is `merged` with the target.
     fn settle(
         &self,
         _state: &RunState,
@@ -108,7 +108,7 @@ pub trait Frame {
         Ok(TreeEdits::new())
     }
 
-    /// Tidies the user's checkout.
+    /// Tidies the user's checkout after a merge.
     fn after_merge(&self) -> Result<()> {
         Ok(())
     }
@@ -123,7 +123,7 @@ pub trait Frame {
         None
     }
 
-    /// Returns more for the reviewer to hold the work to.
+    /// Returns further criteria for the reviewer.
     fn criteria(&self) -> String {
         String::new()
     }
@@ -138,7 +138,7 @@ pub trait Frame {
         Vec::new()
     }
 
-    /// Returns more for a step's worker to know.
+    /// Returns further background for a step's worker.
     fn background(&self, _plan: &Plan, _step: &Step) -> Option<String> {
         None
     }
@@ -149,7 +149,7 @@ pub trait Frame {
     }
 }
 
-/// A plan that someone has written, with nothing around it.
+/// The frame of a plan that someone has written, which adds nothing around it.
 pub struct PlainFrame(pub PathBuf);
 
 impl Frame for PlainFrame {

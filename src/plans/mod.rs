@@ -10,7 +10,8 @@
 //! move the branch. After the last step come the checks in the clean checkout, the review, and the
 //! landing. Everyone else goes through [`verbs`].
 //!
-//! A [`frame`] puts work around a plan, such as drafting it first.
+//! [`source`] reads a plan's files, and [`document`] its text. A [`frame`] puts work around a plan,
+//! such as drafting it first. [`report`] and [`story`] show a run to programs and to people.
 
 pub mod batch;
 pub mod document;

@@ -36,7 +36,7 @@ pub struct RunReport {
     pub uid: Uuid,
     /// How often it has been started.
     pub launches: u32,
-    /// From the repository's root, if it is inside.
+    /// The plan's file, from the repository's root if it is inside that.
     pub file: Option<PathBuf>,
     /// What the file was taken for.
     pub format: Option<Format>,
@@ -52,7 +52,7 @@ pub struct RunReport {
     pub held_up: bool,
     /// Whether it ended while it was queued.
     pub was_waiting: bool,
-    /// What the runs of one command have in common.
+    /// The id that the runs of one command have in common.
     pub batch: Option<Uuid>,
     /// The command that most likely comes next.
     pub hint: Option<String>,
@@ -124,7 +124,7 @@ pub struct StepReport {
     pub number: usize,
     pub title: String,
     pub state: StepState,
-    /// Its own.
+    /// The step's own checks.
     pub checks: Vec<String>,
     /// Whether the plan's checks do not hold for it.
     pub lifts_checks: bool,
@@ -216,6 +216,7 @@ fn workers_words(state: &RunState) -> Option<String> {
 }
 
 impl Run {
+    /// Returns the run's report as of the last look.
     pub fn report(&self) -> RunReport {
         let Self { spec, state, .. } = self;
         if let Some(plan) = state.preview.clone() {
@@ -333,6 +334,7 @@ impl Run {
 }
 
 impl RunReport {
+    /// Returns the key of this launch's ending, by which it is marked as read.
     pub fn key(&self) -> TaskKey {
         TaskKey {
             session: self.session.clone(),
@@ -342,11 +344,12 @@ impl RunReport {
         }
     }
 
+    /// Returns the target that names this run from any session.
     pub fn target(&self) -> Target {
         Target { session: Some(self.session.clone()), worker: self.plan.clone(), task: None }
     }
 
-    /// Whether its runner has left, with an outcome or to wait for approval.
+    /// Returns whether its launch has ended, with an outcome or to wait for approval.
     pub fn has_ended(&self) -> bool {
         self.activity.is_none()
     }
@@ -361,7 +364,7 @@ impl RunReport {
         self.has_ended() && matches!(self.outcome, None | Some(Outcome::NeedsInput))
     }
 
-    /// Whether the worker is its own, and has a goal that is not done.
+    /// Returns whether a worker is the run's own, and has a goal that is not done.
     pub fn shows(&self, worker: &WorkerReport) -> bool {
         worker.plan.as_ref() == Some(&self.plan)
             && worker.session == self.session
@@ -408,7 +411,7 @@ impl RunReport {
         resolved.chain(self.set_aside.iter().map(ToString::to_string)).chain(edited).collect()
     }
 
-    /// In one word.
+    /// Returns its state in one word.
     pub fn state(&self) -> String {
         match (self.outcome, &self.attention) {
             (Some(outcome), _) => outcome.to_string(),
@@ -431,6 +434,7 @@ impl RunReport {
         )
     }
 
+    /// Returns how many steps are done, including those that changed nothing.
     pub fn steps_done(&self) -> usize {
         self.steps
             .iter()
@@ -438,12 +442,12 @@ impl RunReport {
             .count()
     }
 
-    /// `None` if none of it is known.
+    /// Returns its cost in words, or `None` if none of it is known.
     pub fn cost(&self) -> Option<String> {
         self.usage.cost_usd.map(|known| format!("${known:.2}{}", self.unknown_cost()))
     }
 
-    /// What follows the cost that is known.
+    /// Returns ` + unknown` if only a part of its cost is known.
     pub fn unknown_cost(&self) -> &'static str {
         if self.usage.cost_usd.is_some() && self.tasks_of_unknown_cost > 0 {
             " + unknown"
@@ -452,7 +456,7 @@ impl RunReport {
         }
     }
 
-    /// What there is to say, in a few words.
+    /// Describes its progress in a few words.
     pub fn progress(&self) -> String {
         let words = [
             (!self.steps.is_empty()).then(|| self.count()),

@@ -42,6 +42,7 @@ pub struct Trees {
 }
 
 impl Trees {
+    /// Returns a reader with an empty cache.
     pub fn new(git: Git) -> Self {
         Self { git, texts: RefCell::default() }
     }
@@ -102,6 +103,7 @@ fn is_step_file(path: &Path) -> bool {
 }
 
 impl PlanFiles {
+    /// Reads the plan at `path` and its step files, or returns `None` if there is no such file.
     pub fn on_disk(path: &Path) -> Result<Option<Self>> {
         let Some(text) = file::read_exactly(path)? else { return Ok(None) };
         let mut all = vec![(path.to_owned(), text)];
@@ -120,7 +122,7 @@ impl PlanFiles {
         Ok(Some(Self(all)))
     }
 
-    /// Reads them from a commit or a tree. `path` starts at the root.
+    /// Reads a plan's files from a commit or a tree. `path` starts at the root.
     pub fn in_tree(trees: &Trees, tree: &str, path: &Path) -> Result<Option<Self>> {
         let folder = steps_folder(path);
         let blobs =

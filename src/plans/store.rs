@@ -49,10 +49,10 @@ pub struct Summary {
     pub batch: Option<Uuid>,
     #[serde(default)]
     pub delivery: Delivery,
-    /// It is queued behind something that only a person can put right.
+    /// Whether it is queued behind something that only a person can put right.
     #[serde(default)]
     pub is_held_up: bool,
-    /// Its pull request is, whether or not it has a runner.
+    /// Whether its pull request is watched, whether or not it has a runner.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_watched: bool,
 }
@@ -139,6 +139,7 @@ impl Run {
         Ok(Self::in_memory(home, dir, file.spec))
     }
 
+    /// Returns a run that has no events, and is not on disk.
     pub fn in_memory(home: &Home, dir: PathBuf, spec: RunSpec) -> Self {
         Self {
             home: home.clone(),
@@ -214,7 +215,8 @@ impl Run {
         Ok(Self::dirs(home, session)?.into_iter().map(open).filter_map(Result::transpose).collect())
     }
 
-    /// Returns what stands for the ending of its present launch, as a task's key does for a result.
+    /// Returns the key of its present launch's ending, which is used as a task's key is for a
+    /// result.
     pub fn key(&self) -> TaskKey {
         self.key_of(self.state.launches)
     }
@@ -225,10 +227,12 @@ impl Run {
         TaskKey { session: session.clone(), worker: name.clone(), uid: *uid, number: launch }
     }
 
+    /// Returns the path of its copy of the plan.
     pub fn plan_copy(&self) -> PathBuf {
         self.dir.join("plan.md")
     }
 
+    /// Returns the folder of its checkout's baseline.
     pub fn baseline_dir(&self) -> PathBuf {
         self.dir.join("baseline")
     }
@@ -279,14 +283,14 @@ impl Run {
         self.state.ending().map(drop).ok_or_else(going)
     }
 
-    /// `None` if it has not been made yet, or has been removed.
+    /// Opens one of its workers. Returns `None` if that has not been made yet, or has been removed.
     pub fn worker(&self, name: &Name) -> Result<Option<Worker>> {
         let dir = self.home.worker_dir(&self.spec.session, name);
         let worker = dir.exists().then(|| Worker::open(&self.home, dir)).transpose()?;
         Ok(worker.filter(|worker| worker.spec.plan.as_ref() == Some(&self.spec.name)))
     }
 
-    /// Those that can be read, oldest first.
+    /// Opens all of its workers that can be read, oldest first.
     pub fn workers(&self) -> Result<Vec<Worker>> {
         let mut workers: Vec<_> =
             self.home.workers(Some(&self.spec.session))?.into_iter().flatten().collect();
@@ -295,7 +299,7 @@ impl Run {
         Ok(workers)
     }
 
-    /// The worker on the job that is not done yet.
+    /// Opens the worker of the current attempt, if there is one.
     pub fn present_worker(&self) -> Result<Option<Worker>> {
         self.state
             .attempt
@@ -303,8 +307,8 @@ impl Run {
             .map_or(Ok(None), |attempt| self.worker(&attempt.assignment.worker))
     }
 
-    /// The file that the runner of this launch keeps locked for life. Everyone else takes it
-    /// shared.
+    /// Opens the file that the runner of this launch keeps locked while it lives. Everyone else
+    /// locks it shared.
     pub fn alive_file(&self, launch: u32) -> Result<File> {
         files::lock_file(&self.dir.join(format!("alive-{launch}")))
     }
@@ -401,7 +405,7 @@ impl Run {
         Ok(at)
     }
 
-    /// Has the user's `notify` command told of the line that was just added. That is left to the
+    /// Runs the user's `notify` command for the line that was just added. That is left to the
     /// caller for a run that ends while it is queued, since many do at once.
     pub fn notify_of_last_line(&self) {
         if let Some(at) =

@@ -14,7 +14,7 @@ use crate::model::outcome::{Outcome, Usage};
 use crate::text;
 use crate::workers::Story;
 
-/// `state` is the one that `entry` has led to.
+/// Tells one event. `state` is the one that `entry` has led to.
 pub fn of(plan: &Name, entry: &RunEntry, state: &RunState) -> Story {
     let event = serde_json::to_value(&entry.event).unwrap_or_default();
     Story {
@@ -27,7 +27,7 @@ pub fn of(plan: &Name, entry: &RunEntry, state: &RunState) -> Story {
     }
 }
 
-/// What it is at, and since when. `None` if it has no runner.
+/// Returns what the run is doing and since when, or `None` if it has no runner.
 pub fn standing(state: &RunState) -> Option<(String, SystemTime)> {
     let began = state.current.began?;
     if let Some(until) = state.current.waits_until {
@@ -48,7 +48,7 @@ pub fn standing(state: &RunState) -> Option<(String, SystemTime)> {
     working.or(state.current.busy.clone()).or(Some(("running".into(), began)))
 }
 
-/// Such as `step 2/5 Add the table`.
+/// Names a goal with its title, such as `step 2/5 Add the table`.
 fn heading(goal: &Goal, state: &RunState) -> String {
     let title = if let Goal::Step(id) = goal {
         state.index_of(id).map(|at| &state.plan_steps()[at].title)

@@ -1,5 +1,5 @@
-//! A person's word that a plan may run, or that what holds a run up may stand. It holds for exactly
-//! what they were shown, which its digest stands for.
+//! A person's approval: that a plan may run, or that what holds a run up is accepted. It applies to
+//! exactly what they were shown, which a digest identifies.
 
 use std::time::SystemTime;
 
@@ -25,7 +25,7 @@ use crate::workers::caller::Caller;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Proposal {
     pub run: Target,
-    /// The plan's own text, or the points.
+    /// The plan's own text, or the points to accept.
     pub text: String,
     /// What will be done with it.
     pub terms: String,
@@ -84,7 +84,7 @@ fn open_points(caller: &Caller, run: &Run, framer: FrameReader) -> Result<Vec<Bl
 }
 
 impl Proposal {
-    /// Returns what a parked run needs a person's word for.
+    /// Returns what a parked run needs a person to approve.
     pub fn of(caller: &Caller, run: Run, framer: FrameReader) -> Result<Self> {
         if run.state.awaits_plan_approval() {
             return Self::of_plan(run);
@@ -127,7 +127,8 @@ impl Proposal {
         })
     }
 
-    /// What is open can change only in another launch, or with other orders.
+    /// Returns the digest of a parked run's open points, which can change only in another launch,
+    /// or with other orders.
     fn digest_of_parked(run: &Run) -> String {
         text::sha256(format!("{} {} {}", run.spec.uid, run.state.launches, run.state.digest()))
     }
@@ -225,7 +226,7 @@ impl Proposal {
         })
     }
 
-    /// With nothing in it that a terminal would act on or hide.
+    /// Returns the text and the terms, with nothing in them that a terminal would act on or hide.
     pub fn shown(&self) -> String {
         text::printable(&format!("{}\n\n{}", self.text.trim_end(), self.terms)).into()
     }
@@ -235,8 +236,8 @@ impl Proposal {
         if self.points.is_empty() { "Run this plan?" } else { "Accept these?" }
     }
 
-    /// Only for code that has just had a person's answer, which is why it is no request. `by` says
-    /// where.
+    /// Records the approval, and resumes the run. Only code that has just had a person's answer may
+    /// call this, which is why it is no request. `by` says where the answer was given.
     pub fn approve(self, caller: &Caller, by: String) -> Result<RunReport> {
         let session = self.run.session.as_ref().unwrap_or(&caller.session);
         let mut run = Run::open(&caller.home, caller.home.run_dir(session, &self.run.worker))?;
@@ -267,6 +268,7 @@ fn merge_words(run: &Run) -> String {
     format!("The result is merged into {}.", run.state.orders().target.as_deref().unwrap_or("HEAD"))
 }
 
+/// Refuses an agent, since only a person can approve.
 pub fn require_person(caller: &Caller, run: &crate::model::ids::Name) -> Result<()> {
     if caller.is_agent() {
         let remedy = format!(

@@ -18,7 +18,7 @@ use crate::store::files::LOCK_WITHIN;
 use crate::supervisor::sweep;
 use crate::workers::{Context, Update};
 
-/// Has a run stop once the goal that is under way is done. Returns `false` if there is none, so
+/// Asks a run to stop once the goal that is under way is done. Returns `false` if there is none, so
 /// that it can stop now.
 pub fn stop_after_step(run: &mut Run) -> Result<bool> {
     let mut locked = run.lock()?;
@@ -66,7 +66,8 @@ fn end_runner(cx: &Context<'_>, run: &mut Run) -> Result<()> {
     Ok(())
 }
 
-/// Also for a run whose runner was killed, and whose worker goes on.
+/// Ends a stopped run's workers, and hands its checkout over. That is needed too for a run whose
+/// runner was killed, and whose worker goes on.
 async fn clean_up(cx: &Context<'_>, mut run: Run, framer: FrameReader) -> Result<RunReport> {
     let is_in_use = matches!(run.state.holder, Some(Holder::Runner | Holder::Worker));
     if run.state.current.was_waiting && run.state.attempt.is_none() && !is_in_use {

@@ -21,11 +21,12 @@ pub struct Defaults {
     pub settings: Settings,
     pub project: Project,
     front_matter: PlanDefaults,
-    /// The project's, or else the user's.
+    /// The defaults of the project's settings, or else of the user's.
     of_settings: PlanDefaults,
 }
 
 impl Defaults {
+    /// Reads the settings, the project and the plan's front matter.
     pub fn load(caller: &Caller, run: &Run) -> Result<Self> {
         let (spec, begun) = (&run.spec, run.state.plan.as_ref());
         let (settings, project) =
@@ -49,7 +50,7 @@ impl Defaults {
             .transpose()
     }
 
-    /// Returns the same, or says how to name one.
+    /// Returns the harness that does the work, or an error that says how to name one.
     pub fn require_harness(&self) -> Result<Harness> {
         let ways = || {
             let names = Harness::names().join(", ");
@@ -149,7 +150,8 @@ fn plan_file(Run { spec, state, .. }: &Run) -> Result<Option<PathBuf>> {
     })
 }
 
-/// The settings' values have been checked as they were read.
+/// Blames an error on a key of the plan's front matter. The settings' values have been checked as
+/// they were read.
 fn in_front_matter(key: &str, error: Error) -> Error {
     Kind::Config.error(format!("`{key}` in the plan's front matter: {}", error.message), error.hint)
 }

@@ -1,4 +1,4 @@
-//! What only reads a run.
+//! The verbs that only read a run: showing a plan, its logs and its diff.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;

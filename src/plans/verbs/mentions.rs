@@ -16,7 +16,8 @@ pub fn outside_allow(run: &Run, text: &str) -> Result<Vec<String>> {
     only_outside_allow(run, named)
 }
 
-/// Keeps those of `paths` that only the run's allowed ones keep a worker from changing.
+/// Keeps those of `paths` that a worker may not change only because they are outside the run's
+/// allowed ones.
 pub fn only_outside_allow(run: &Run, mut paths: Vec<String>) -> Result<Vec<String>> {
     let allowed = Paths::new(&run.state.allow(), &[])?;
     let forbidden = Paths::new(&[], &run.state.orders().wanted.terms.forbid.0)?;
@@ -26,7 +27,8 @@ pub fn only_outside_allow(run: &Run, mut paths: Vec<String>) -> Result<Vec<Strin
     Ok(paths)
 }
 
-/// A word is a path if `dir` has such a file, or if it has an extension, and a folder or backticks.
+/// Lists the paths in a text. A word is a path if `dir` has such a file, or if it has an extension,
+/// and a folder or backticks.
 fn paths_in(text: &str, dir: &Path) -> Vec<String> {
     let path_in = |word: &str| {
         let path =

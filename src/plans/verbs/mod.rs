@@ -1,4 +1,8 @@
 //! What can be done with a run. The `requests` layer finds the run, and calls these.
+//!
+//! [`start`] makes or resumes it, with its [`defaults`]. While it goes, one can [`wait`] for it,
+//! [`look`] at it, [`direct`] it, or stop it ([`control`]). A person may have to [`approve`] it. It
+//! ends in a merge ([`finish`]) or a [`pull_request`].
 
 pub mod approve;
 pub mod control;
@@ -24,7 +28,7 @@ use crate::settings::{ApprovalPolicy, Settings};
 use crate::text;
 use crate::workers::caller::Caller;
 
-/// A launch on the caller's behalf.
+/// Returns a launch on the caller's behalf.
 fn launch_by(caller: &Caller, subject: &Subject, orders: Orders) -> Result<Launch> {
     if let Subject::File(file) = subject {
         caller.require_within_sandbox(file)?;
@@ -68,7 +72,7 @@ fn resume(
     relaunch(caller, run, amend, Some(queued))
 }
 
-/// Does as [`resume`], and waits for no job.
+/// Does as [`resume`], and does not wait for a free job.
 fn resume_now(
     caller: &Caller,
     run: &mut Run,

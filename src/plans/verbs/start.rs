@@ -38,7 +38,7 @@ use crate::workers::resolve::{directory, resolve, starting_point};
 use crate::workers::spawn::WorkerConfig;
 use crate::workers::{Context, Update};
 
-/// Leaves room in a worker's name for its job.
+/// The longest name of a run, which leaves room in a worker's name for its goal.
 const MAX_NAME: usize = 48;
 const DYING_TAKES: Duration = Duration::from_millis(250);
 
@@ -57,13 +57,13 @@ pub struct StartOptions {
     pub hold: Option<PathBuf>,
 }
 
-/// The runs that the caller may mean, with nothing of their journals read.
+/// Opens the runs that the caller may mean, without reading their journals.
 pub fn known_runs(caller: &Caller) -> Result<Vec<Run>> {
     let dirs = Run::dirs(&caller.home, (!caller.is_person).then_some(&caller.session))?;
     Ok(dirs.into_iter().filter_map(|dir| Run::unread(&caller.home, dir).ok()).collect())
 }
 
-/// The run that the file has had among those `known`, or else one that is only in memory.
+/// Returns the run of a plan's file among those `known`, or else a new one that is only in memory.
 pub fn run_of_file(
     caller: &Caller,
     known: &[Run],
@@ -97,7 +97,8 @@ pub fn run_of_file(
     run_named(caller, known, name.ok_or_else(nameless)?, subject, None, options)
 }
 
-/// Many tools call every plan `tasks.md`, in a folder named for its subject.
+/// Lists the names to try for a file's run. Later ones add a folder's name, since many tools call
+/// every plan `tasks.md`, in a folder named for its subject.
 pub fn names_for(file: &Path, root: &Path) -> impl Iterator<Item = Name> {
     let word =
         |name: Option<&OsStr>| text::slug(&name.unwrap_or_default().to_string_lossy(), MAX_NAME);
@@ -112,8 +113,8 @@ fn is_free(caller: &Caller, name: &Name) -> bool {
         && !caller.home.run_dir(&caller.session, name).exists()
 }
 
-/// The run of that name if it is of this subject, or else one that is only in memory. `branch`
-/// defaults to `mh/NAME`.
+/// Returns the run of that name if it is of this subject, or else a new one that is only in memory.
+/// `branch` defaults to `mh/NAME`.
 pub fn run_named(
     caller: &Caller,
     known: &[Run],
@@ -174,7 +175,7 @@ pub fn run_named(
     Ok(Run::in_memory(&caller.home, dir, spec))
 }
 
-/// A launch that has been vetted.
+/// A launch that has been validated, and not recorded yet.
 pub struct PreparedLaunch {
     pub run: Run,
     pub launch: Launch,
@@ -185,6 +186,7 @@ pub struct PreparedLaunch {
 }
 
 impl PreparedLaunch {
+    /// Settles a run's orders for a new launch, and refuses what could not work.
     pub fn new(
         cx: &Context<'_>,
         run: Run,
@@ -219,7 +221,7 @@ impl PreparedLaunch {
         Ok(Self { launch, run, prerequisites: Vec::new(), preview: None })
     }
 
-    /// A plan is text from anywhere, so its commands are shown, and are refused to one who could
+    /// Shows a plan's commands, since a plan is text from anywhere, and refuses a caller who could
     /// not run them.
     pub fn announce(&self, cx: &Context<'_>, plan: &Plan) -> Result<()> {
         let name = &self.run.spec.name;
@@ -254,7 +256,7 @@ impl PreparedLaunch {
         notes.into_iter().try_for_each(|note| cx.tell(Update::Note(note)))
     }
 
-    /// Has the step with this number in `plan`, and those after it, done again.
+    /// Orders the step with this number in `plan`, and those after it, to be done again.
     pub fn redo(&mut self, plan: &Plan, number: usize) -> Result<()> {
         self.run.require_ended()?;
         let (at, state) = (require_step(&plan.steps, number)?, &self.run.state);
@@ -345,6 +347,7 @@ impl PreparedLaunch {
     }
 }
 
+/// Returns a run's orders, with these options applied.
 pub(super) fn orders(
     run: &Run,
     StartOptions { harness, wanted, options, hosts, .. }: &StartOptions,
