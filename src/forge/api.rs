@@ -83,11 +83,10 @@ impl Api {
 
     /// Returns whether the forge says that there is nothing at a path from its root.
     pub(super) fn is_missing(&self, path: &str) -> Result<bool> {
-        match self.get_from_root(path) {
-            Err(error) if error.kind == Kind::NotFound => {
-                Ok(error.message.contains(" answers 404 "))
-            }
-            found => found.map(|_| false),
+        let request = ApiRequest { method: "GET", path, body: None, etag: None };
+        match self.transport.request(&request)? {
+            ApiResponse { status: 404, .. } => Ok(true),
+            response => if_allowed(self.accept(&request, response)).map(|_| false),
         }
     }
 
@@ -178,7 +177,11 @@ impl Api {
         if let Some(until) = self.limited_until() {
             return Err(limited(until));
         }
-        let response = self.transport.request(request)?;
+        self.accept(request, self.transport.request(request)?)
+    }
+
+    /// Returns a reply that says that the request has succeeded, and turns any other into its error.
+    fn accept(&self, request: &ApiRequest<'_>, response: ApiResponse) -> Result<ApiResponse> {
         let reply = || serde_json::from_str::<Value>(&response.body).unwrap_or_default();
         let said = || {
             let reply = reply();

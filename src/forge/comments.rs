@@ -73,7 +73,7 @@ impl Comment {
             .place
             .as_ref()
             .map(|place| format!(" on {}", super::words::code(&place.to_string())));
-        format!("About [this comment]({}){}: {reply}", self.url, place.unwrap_or_default())
+        format!("About [this comment]({}){}:\n\n{reply}", self.url, place.unwrap_or_default())
     }
 
     /// Returns the comment that it answers, if it is a reply of ours. A person who quotes one

@@ -132,9 +132,12 @@ impl Forge for Gitea {
                 .any(|level| found["permission"] == *level));
         }
         // Those who can be assigned may write, except in an organisation, where they include teams
-        // that only read. A token that may not ask about organisations gets 403, so only a plain
-        // 404 shows that the owner is a person.
-        if !self.0.is_missing(&format!("orgs/{}", encoded(&self.0.address.owner)))? {
+        // that only read. A token that may not ask about organisations gets 403, and a private one is
+        // missing as a user too.
+        let owner = encoded(&self.0.address.owner);
+        let is_a_persons = self.0.is_missing(&format!("orgs/{owner}"))?
+            && if_allowed(self.0.get_from_root(&format!("users/{owner}")))?.is_some();
+        if !is_a_persons {
             return Ok(login.eq_ignore_ascii_case(&self.0.address.owner));
         }
         let is_it = |user: &Value| string(&user["login"]).eq_ignore_ascii_case(login);

@@ -117,24 +117,18 @@ pub struct Issue {
 
 /// Returns the forge that has the repository at `address`. `tokens` are the variables that this
 /// process has given up.
-pub fn connect(
-    product: Product,
-    address: &RepoAddress,
-    git: &Git,
-    tokens: &Env,
-) -> Result<Box<dyn Forge>> {
-    Ok(match product {
+pub fn connect(product: Product, address: &RepoAddress, git: &Git, tokens: &Env) -> Box<dyn Forge> {
+    match product {
         Product::Github => Box::new(github::GitHub(Api::new(
             Transport::gh(address, tokens),
             address,
             "per_page=100",
         ))),
         Product::Gitea => {
-            let transport =
-                Transport::curl(address, git.credential(&address.credential_url, tokens)?);
+            let transport = Transport::curl(address, git, tokens);
             Box::new(gitea::Gitea(Api::new(transport, address, "limit=50")))
         }
-    })
+    }
 }
 
 /// One repository on a forge. Nothing here merges a pull request.

@@ -27,17 +27,34 @@ pub fn variables(env: &Env, known: Option<&str>) -> Env {
     Vec::from_iter(found.map(|(name, value)| (name.clone(), value.clone()))).into()
 }
 
-/// Lists the files in which `gh`, `tea` and git's own helper keep tokens.
-pub fn files(env: &Env) -> Vec<PathBuf> {
+/// Lists the files in which `gh`, `tea` and git keep tokens. `helpers` are git's credential helpers.
+pub fn files(env: &Env, helpers: &[String]) -> Vec<PathBuf> {
     let config = env.dir("XDG_CONFIG_HOME", ".config");
     let of_gh =
         env.get_os("GH_CONFIG_DIR").map_or(config.join("gh"), PathBuf::from).join("hosts.yml");
-    vec![
+    let usual = [
         of_gh,
         config.join("tea/config.yml"),
         config.join("git/credentials"),
         env.home().join(".git-credentials"),
-    ]
+    ];
+    let in_home = |file: String| {
+        let below = ["~/", "$HOME/"].iter().find_map(|home| file.strip_prefix(home));
+        below.map_or(PathBuf::from(&file), |below| env.home().join(below))
+    };
+    usual
+        .into_iter()
+        .chain(helpers.iter().filter_map(|helper| store_of(helper)).map(in_home))
+        .collect()
+}
+
+/// Returns the file that a helper such as `store --file ~/tokens` names.
+fn store_of(helper: &str) -> Option<String> {
+    match &Vec::from_iter(shlex::split(helper)?.iter().map(String::as_str))[..] {
+        ["store", "--file", file] => Some((*file).into()),
+        ["store", option] => option.strip_prefix("--file=").map(Into::into),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

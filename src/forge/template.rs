@@ -17,6 +17,24 @@ pub struct Section {
     pub topics: &'static [&'static str],
     /// Markdown. With none, the section is left out.
     pub text: String,
+    /// Whether the items that it has had stay, since its writer may not know them all.
+    pub is_added_to: bool,
+}
+
+impl Section {
+    /// Returns the text that takes the place of `old`. A box that a person has ticked stays so.
+    fn replacing(&self, old: &str) -> String {
+        let old = Vec::from_iter(old.lines().filter(|line| line.starts_with("- ")));
+        let is_same = |old: &str, new: &str| {
+            old == new
+                || ["- [x] ", "- [X] "].iter().any(|tick| old.replacen(tick, "- [ ] ", 1) == new)
+        };
+        let is_kept =
+            |old: &&str| self.is_added_to && !self.text.lines().any(|new| is_same(old, new));
+        let as_it_was = |new| old.iter().copied().find(|old| is_same(old, new)).unwrap_or(new);
+        let kept = old.iter().copied().filter(is_kept);
+        Vec::from_iter(kept.chain(self.text.lines().map(as_it_was))).join("\n")
+    }
 }
 
 /// Returns `body` with these sections: in their old places, or else under a heading that asks for
@@ -24,11 +42,12 @@ pub struct Section {
 pub fn fill(body: &str, sections: &[Section]) -> String {
     let mut body =
         without_front_matter(&body.trim_start_matches('\u{feff}').replace("\r\n", "\n")).to_owned();
-    for Section { title, topics, text } in sections {
+    for section @ Section { title, topics, .. } in sections {
         let start = format!("<!-- multi-harness: {} -->", title.to_lowercase());
-        let marked = |heading: &str| format!("{start}\n{heading}{text}\n{END}");
         let own_heading = format!("## {title}\n\n");
         let old = body.find(&start).and_then(|at| Some(at..at + body[at..].find(END)? + END.len()));
+        let text = section.replacing(old.clone().map_or("", |old| &body[old]));
+        let marked = |heading: &str| format!("{start}\n{heading}{text}\n{END}");
         match old {
             Some(old) if text.is_empty() => body.replace_range(old, ""),
             Some(old) => {
@@ -87,10 +106,16 @@ mod tests {
     use super::*;
 
     fn sections(checks: &str, concerns: &str) -> [Section; 3] {
+        let section = |title, topics, text: &str| Section {
+            title,
+            topics,
+            text: text.into(),
+            is_added_to: false,
+        };
         [
-            Section { title: "Concerns", topics: &["risk"], text: concerns.into() },
-            Section { title: "Asked for", topics: &["summary"], text: "Sign-in.".into() },
-            Section { title: "Checks", topics: &["test"], text: checks.into() },
+            section("Concerns", &["risk"], concerns),
+            section("Asked for", &["summary"], "Sign-in."),
+            section("Checks", &["test"], checks),
         ]
     }
 
@@ -118,6 +143,18 @@ mod tests {
             shown(&second),
             format!("{start}|- [x] a|### How was it tested?|`make all`|Mine.")
         );
+    }
+
+    #[test]
+    fn a_tick_stays_and_so_do_the_items_that_a_later_writer_does_not_know() {
+        let update = |body: &str, text: &str, is_added_to| {
+            fill(body, &[Section { title: "Left", topics: &[], text: text.into(), is_added_to }])
+        };
+        let ticked = update("", "- [ ] a\n- [ ] b", false).replace("[ ] b", "[x] b");
+        assert_eq!(shown(&update(&ticked, "- [ ] b\n- [ ] c", false)), "## Left|- [x] b|- [ ] c");
+        assert_eq!(update(&ticked, "", true), ticked);
+        let added = update(&ticked, "- [ ] b\n- [ ] c", true);
+        assert_eq!(shown(&added), "## Left|- [ ] a|- [x] b|- [ ] c");
     }
 
     #[test]

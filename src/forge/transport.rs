@@ -1,5 +1,6 @@
 //! Makes one HTTP request, by a program that has the user's own certificates, proxies and logins.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Write};
 use std::process::{Command, Stdio};
@@ -9,7 +10,7 @@ use tempfile::NamedTempFile;
 
 use super::address::RepoAddress;
 use crate::error::{ErrorContext, Kind, Result};
-use crate::git::remote::Credential;
+use crate::git::Git;
 use crate::platform::env::Env;
 use crate::platform::process::{ProcessOutput, finish_within};
 use crate::text;
@@ -22,11 +23,28 @@ const ALLOW_ESCAPES: &str = "--allow-escape-sequences";
 const GH_NEEDS_A_LOGIN: i32 = 4;
 /// The exit codes of `curl` for a certificate that it does not take.
 const BAD_CERTIFICATE: [i32; 2] = [60, 77];
+/// The options of `curl` that follow git's: each with git's key, and the variable that outranks it.
+const OPTIONS_OF_GIT: [(&str, &str, Option<&str>); 5] = [
+    ("proxy", "http.proxy", None),
+    ("cacert", "http.sslCAInfo", Some("GIT_SSL_CAINFO")),
+    ("capath", "http.sslCAPath", Some("GIT_SSL_CAPATH")),
+    ("cert", "http.sslCert", Some("GIT_SSL_CERT")),
+    ("key", "http.sslKey", Some("GIT_SSL_KEY")),
+];
 
 /// The program that reaches one forge.
 pub enum Transport {
     Gh { host: String, tokens: Env },
-    Curl { site: String, credential: Option<Credential> },
+    Curl(Box<Curl>),
+}
+
+/// Reaches a site as git does: with its login, its proxy and its certificates.
+pub struct Curl {
+    address: RepoAddress,
+    git: Git,
+    tokens: Env,
+    /// What git had when it was last asked, as `curl --config` reads it.
+    config: RefCell<Option<String>>,
 }
 
 /// What is asked of the API.
@@ -53,8 +71,9 @@ impl Transport {
         Self::Gh { host: address.hostname().into(), tokens: tokens.clone() }
     }
 
-    pub fn curl(address: &RepoAddress, credential: Option<Credential>) -> Self {
-        Self::Curl { site: address.site.clone(), credential }
+    pub fn curl(address: &RepoAddress, git: &Git, tokens: &Env) -> Self {
+        let (address, git, tokens) = (address.clone(), git.clone(), tokens.clone());
+        Self::Curl(Box::new(Curl { address, git, tokens, config: RefCell::default() }))
     }
 
     /// Says how the user gives it a token that works.
@@ -65,26 +84,39 @@ impl Transport {
                     "run `gh auth login --hostname {host}`, or renew the token in your variables"
                 )
             }
-            Self::Curl { site, .. } => {
+            Self::Curl(curl) => {
                 format!(
-                    "make a token at {site}/user/settings/applications, and store it with `git \
-                     credential approve`"
+                    "make a token at {}/user/settings/applications, and store it with `git \
+                     credential approve`",
+                    curl.address.site
                 )
             }
         }
     }
 
     pub fn request(&self, request: &ApiRequest<'_>) -> Result<ApiResponse> {
-        let (program, finished) = match self {
-            Self::Gh { host, tokens } => ("gh", gh(host, tokens, request)),
-            Self::Curl { site, credential: Some(credential) } => {
-                ("curl", curl(site, credential, request))
-            }
-            Self::Curl { site, .. } => {
-                return Err(Kind::Refused
-                    .error(format!("git has no login for {site}"), self.how_to_log_in()));
-            }
+        let curl = match self {
+            Self::Gh { host, tokens } => return self.response("gh", gh(host, tokens, request)),
+            Self::Curl(curl) => curl,
         };
+        let send = |config: &str| self.response("curl", curl.run(config, request));
+        let known = curl.config.take();
+        // After a failure git is asked again, since the user may have renewed the token.
+        if let Some(response) = known.as_deref().map(send).transpose()?
+            && response.status != 401
+        {
+            curl.config.replace(known);
+            return Ok(response);
+        }
+        let config = curl.ask_git()?.ok_or_else(|| {
+            let cause = format!("git has no login for {}", curl.address.site);
+            Kind::Refused.error(cause, self.how_to_log_in())
+        })?;
+        send(&config).inspect(|_| drop(curl.config.replace(Some(config.clone()))))
+    }
+
+    /// Reads the reply that a program has printed, or says why there is none.
+    fn response(&self, program: &str, finished: io::Result<ProcessOutput>) -> Result<ApiResponse> {
         let unreachable = |why: &str| {
             Kind::Unreachable.error(format!("the forge cannot be reached: {why}"), "try again")
         };
@@ -113,12 +145,12 @@ impl Transport {
                 Err(Kind::Refused
                     .error(format!("gh is not logged in to {host}"), self.how_to_log_in()))
             }
-            (_, Some(code), Self::Curl { .. }) if BAD_CERTIFICATE.contains(&code) => {
-                Err(Kind::Config.error(
+            (_, Some(code), Self::Curl(_)) if BAD_CERTIFICATE.contains(&code) => Err(Kind::Config
+                .error(
                     said,
-                    "have the system trust the forge's certificate, or set CURL_CA_BUNDLE",
-                ))
-            }
+                    "have the system trust the forge's certificate, or name it in git's \
+                     `http.sslCAInfo`",
+                )),
             _ => Err(unreachable(&said)),
         }
     }
@@ -155,49 +187,56 @@ fn gh(
     if has_escapes { run(&[ALLOW_ESCAPES]) } else { Ok(finished) }
 }
 
-fn curl(
-    site: &str,
-    credential: &Credential,
-    ApiRequest { method, path, body, etag }: &ApiRequest<'_>,
-) -> io::Result<ProcessOutput> {
-    let mut curl = Command::new("curl");
-    curl.args([
-        "--disable",
-        "--silent",
-        "--show-error",
-        "--include",
-        "--suppress-connect-headers",
-        "--globoff",
-    ]);
-    curl.args([
-        "--connect-timeout",
-        "20",
-        "--config",
-        "-",
-        "--header",
-        "Expect:",
-        "--request",
-        method,
-    ]);
-    curl.args(etag.iter().flat_map(|etag| ["--header".into(), format!("If-None-Match: {etag}")]));
-    let body = body.as_deref().map(in_a_file).transpose()?;
-    if let Some(file) = &body {
-        curl.args([
-            "--header",
-            "Content-Type: application/json",
-            "--data-binary",
-            &format!("@{}", file.path().display()),
-        ]);
+impl Curl {
+    /// Returns the login, the proxy and the certificates that git has for the site, or `None` if it
+    /// has no login.
+    fn ask_git(&self) -> Result<Option<String>> {
+        let url = &self.address.credential_url;
+        let Some(login) = self.git.credential(url, &self.tokens)? else { return Ok(None) };
+        let mut options = vec![("user", format!("{}:{}", login.username, login.password))];
+        // With Windows' own TLS, git passes over the certificates that it is installed with.
+        let is_native =
+            self.git.setting_for("http.sslBackend", url)?.is_some_and(|name| name == "schannel");
+        for (option, key, variable) in OPTIONS_OF_GIT {
+            let value = match variable.and_then(|name| std::env::var(name).ok()) {
+                _ if is_native && option == "cacert" => None,
+                None => self.git.setting_for(key, url)?,
+                given => given,
+            };
+            options.extend(value.map(|value| (option, value)));
+        }
+        let line = |(option, value): (&str, String)| {
+            let quoted = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+            format!("{option} = \"{quoted}\"\n")
+        };
+        Ok(Some(options.into_iter().map(line).collect()))
     }
-    curl.args(["--url", &format!("{site}/api/v1/{path}")]);
-    // Through a pipe, the login is in no command line and on no disk.
-    let (login, mut writer) = io::pipe()?;
-    let quoted = format!("{}:{}", credential.username, credential.password)
-        .replace('\\', r"\\")
-        .replace('"', "\\\"");
-    writeln!(writer, "user = \"{quoted}\"")?;
-    drop(writer);
-    finish_within(&mut curl, login.into(), REQUEST_WITHIN)
+
+    /// Makes a request. No redirect is followed, so the token reaches no other site.
+    fn run(
+        &self,
+        config: &str,
+        ApiRequest { method, path, body, etag }: &ApiRequest<'_>,
+    ) -> io::Result<ProcessOutput> {
+        let mut curl = Command::new("curl");
+        curl.args(["--disable", "--silent", "--show-error", "--globoff", "--config", "-"]);
+        curl.args(["--include", "--suppress-connect-headers", "--connect-timeout", "20"]);
+        curl.args(["--header", "Expect:", "--request", method]);
+        curl.args(
+            etag.iter().flat_map(|etag| ["--header".into(), format!("If-None-Match: {etag}")]),
+        );
+        let body = body.as_deref().map(in_a_file).transpose()?;
+        if let Some(file) = &body {
+            curl.args(["--header", "Content-Type: application/json"]);
+            curl.args(["--data-binary", &format!("@{}", file.path().display())]);
+        }
+        curl.args(["--url", &format!("{}/api/v1/{path}", self.address.site)]);
+        // Through a pipe, the login is in no command line and on no disk.
+        let (reader, mut writer) = io::pipe()?;
+        writer.write_all(config.as_bytes())?;
+        drop(writer);
+        finish_within(&mut curl, reader.into(), REQUEST_WITHIN)
+    }
 }
 
 impl ApiResponse {

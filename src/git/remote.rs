@@ -14,8 +14,11 @@ use crate::platform::env::Env;
 use crate::platform::process::{ProcessOutput, file_holding};
 
 /// Git's messages for faults that are temporary, so that a retry may succeed.
-const PASSING_FAULTS: [&str; 12] = [
+const PASSING_FAULTS: [&str; 15] = [
     "could not resolve host",
+    "could not resolve proxy",
+    "no route to host",
+    "broken pipe",
     "failed to connect",
     "connection refused",
     "connection reset",
@@ -28,6 +31,9 @@ const PASSING_FAULTS: [&str; 12] = [
     "returned error: 429",
     "cannot lock ref",
 ];
+
+/// The most commits that are tried as a branch's squash. Each costs a merge.
+const MAX_SQUASH_CANDIDATES: usize = 200;
 
 /// The remote and the branch to which a pull request from a user's branch goes, by their own git
 /// settings.
@@ -139,10 +145,17 @@ impl Git {
         ])
     }
 
-    /// Returns the remote's default branch, if the clone knows it.
-    pub fn default_branch(&self, remote: &str) -> Result<Option<String>> {
-        let found = self.line_if_any(["symbolic-ref", "--quiet", &tracking_ref(remote, "HEAD")])?;
-        Ok(found.and_then(|name| name.strip_prefix(&tracking_ref(remote, "")).map(Into::into)))
+    /// Returns a setting such as `http.proxy` as it holds for a URL. A path's `~` is expanded.
+    pub fn setting_for(&self, key: &str, url: &str) -> Result<Option<String>> {
+        self.line_if_any(["config", "--type=path", "--get-urlmatch", key, url])
+    }
+
+    /// Lists the credential helpers that are set, for any URL.
+    pub fn credential_helpers(&self) -> Result<Vec<String>> {
+        let listed =
+            self.line_if_any(["config", "--get-regexp", r"^credential\.(.*\.)?helper$"])?;
+        let helper = |line: &str| Some(line.split_once(' ')?.1.into());
+        Ok(listed.unwrap_or_default().lines().filter_map(helper).collect())
     }
 
     /// Asks the credential helpers for the login at a URL. Nobody is prompted.
@@ -190,6 +203,23 @@ impl Git {
             self.line(["rev-list", "--walk-reflogs", "--max-count=200", &full_name(branch)])?;
         Ok(!positions.is_empty()
             && self.merge_base(commit, positions.lines())?.as_ref() == Some(commit))
+    }
+
+    /// Returns whether one of `target`'s commits has brought in all that `tip` changes, as a squash
+    /// does. Later commits may have changed it again.
+    pub fn has_squashed(&self, target: &CommitId, tip: &CommitId) -> Result<bool> {
+        let Some(fork) = self.merge_base(tip, [&**target])? else { return Ok(false) };
+        let Some(path) = self.differing(&fork, tip)?.pop() else { return Ok(false) };
+        let (since, path) = (format!("{fork}..{target}"), format!(":(top,literal){path}"));
+        let touching =
+            self.line(["rev-list", "--first-parent", "--reverse", &since, "--", &path])?;
+        for commit in touching.lines().take(MAX_SQUASH_CANDIDATES).map(CommitId::new) {
+            let merged = self.merge(&commit, tip)?;
+            if merged.conflicts.is_empty() && merged.tree == self.tree_of(&commit)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Returns whether a range has a merge commit.
@@ -247,16 +277,25 @@ impl Remote<'_> {
         })
     }
 
+    /// Runs a command, and returns what it has printed.
+    fn ask(&self, args: impl GitArgs) -> Result<String> {
+        self.run(args)?.stdout.head(u64::MAX).doing("read git's output").map(trimmed)
+    }
+
+    /// Asks the remote for its default branch. A remote that was added by hand has no ref for it.
+    pub fn default_branch(&self) -> Result<Option<String>> {
+        let listed = self.ask(["ls-remote", "--symref", "--", self.name, "HEAD"])?;
+        let name = |line: &str| {
+            Some(line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD")?.into())
+        };
+        Ok(listed.lines().find_map(name))
+    }
+
     /// Brings a branch's tracking ref up to date. Returns its commit, or `None` if the remote has
     /// no such branch.
     pub fn fetch(&self, branch: &str) -> Result<Option<CommitId>> {
         let (name, tracking) = (full_name(branch), tracking_ref(self.name, branch));
-        let listed = self
-            .run(["ls-remote", "--", self.name, &name])?
-            .stdout
-            .head(u64::MAX)
-            .doing("read git's output")?;
-        let listed = trimmed(listed);
+        let listed = self.ask(["ls-remote", "--", self.name, &name])?;
         let Some((tip, _)) =
             listed.lines().filter_map(|line| line.split_once('\t')).find(|(_, own)| *own == name)
         else {

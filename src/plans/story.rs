@@ -212,7 +212,8 @@ fn of_pull(event: &PullEvent, state: &RunState) -> Option<String> {
     Some(match event {
         PullEvent::Pushed { branch, commit } => format!("pushed {commit:.10} to {branch}"),
         PullEvent::Opened(opened) if state.pull.requests.is_empty() && state.pull.rounds == 0 => {
-            format!("its pull request is {}", opened.url)
+            let under = opened.stacked_on.map(|number| format!(", stacked on #{number}"));
+            format!("its pull request is {}{}", opened.url, under.unwrap_or_default())
         }
         PullEvent::TookIn { remote, .. } => {
             format!("it builds on {remote:.10}, which someone has pushed")

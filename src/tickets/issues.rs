@@ -76,7 +76,7 @@ impl Request for ImportIssues {
         let upstream =
             board.git.upstream(&board.git.branch()?.unwrap_or("HEAD".into()))?.ok_or_else(none)?;
         let hosted = ForgeRepository::required(&board.git, &upstream.remote, &cx.caller.env)?;
-        let forge = hosted.connect(&board.git, &Env::default())?;
+        let forge = hosted.connect(&board.git, &Env::default());
 
         let mut issues =
             self.label.as_deref().map(|label| forge.issues(label)).transpose()?.unwrap_or_default();

@@ -64,6 +64,15 @@ fn only_what_has_passed_is_pushed_and_a_persons_commits_stay_on_it() {
         world.sh("cd ~/other; git pull -q --ff-only; ls a b c 2>/dev/null | xargs").ok(),
         "a c"
     );
+
+    // The remote has a commit of the branch's that the run has not pushed, and more on top of it.
+    let commit = |text| format!("echo {text} >a; git commit -qam {text}; git push -q origin mh/p");
+    world.sh(&format!("cd ~/state/worktrees/*p-*; {}", commit("first"))).ok();
+    let head = world
+        .sh(&format!("cd ~/other; git pull -q; {}; git rev-parse HEAD", commit("second")))
+        .ok();
+    world.mh(&["pr", "p"]).ok();
+    assert_eq!(world.sh("git rev-parse mh/p origin/mh/p | uniq").ok(), head);
 }
 
 #[test]
@@ -97,10 +106,12 @@ fn no_branch_that_is_not_the_runs_own_is_pushed_to() {
         .sh("sed -i 's/^branch:.*/branch: main/' docs/tickets/*/*/TASK.md; git checkout -qb dev \
              -t origin/main")
         .ok();
-    assert_has!(
-        world.mh(&["ticket", "run", "-H", "pi", "--pr"]).fails(1),
-        "main, which work is merged into"
-    );
+    // First it is the base, and then only the remote's default branch.
+    for _ in 0..2 {
+        let refusal = world.mh(&["ticket", "run", "-H", "pi", "--pr"]).fails(1);
+        assert_has!(refusal, "main, which work is merged into");
+        world.sh("git push -qu origin dev").ok();
+    }
     assert_has!(
         world.mh(&["plan", "run", "p.md", "-H", "pi", "--pr", "--merge"]).fails(2),
         "leave `--merge` out"
@@ -120,8 +131,10 @@ fn no_branch_that_is_not_the_runs_own_is_pushed_to() {
 
 #[test]
 fn a_fresh_clone_goes_on_from_the_branch_on_the_remote() {
-    let mut world =
-        with_remote(&["echo 1 >>a", "test -e ~/ready && echo 2 >>a || echo 'Status: blocked'"]);
+    let mut world = with_remote(&[
+        "echo 1 >>a; echo 'It begins a.'",
+        "test -e ~/ready && echo 2 >>a || echo 'Status: blocked'",
+    ]);
     world.run_plan(&["--pr"]).exits(3);
     world
         .sh("git push -q origin mh/p; touch ~/ready; git clone -q ~/remote.git ~/fresh; rm -rf \
@@ -131,7 +144,7 @@ fn a_fresh_clone_goes_on_from_the_branch_on_the_remote() {
         .sh("git config --global user.name T; git config --global user.email t@example.invalid")
         .ok();
     world.cwd = world.home.join("fresh");
-    world.run_plan(&["--pr"]).ok();
+    assert_has!(world.run_plan(&["--pr"]).exits(0).json()["summary"], "**Part 1** It begins a.");
     assert_eq!(
         (&*world.steps_in("origin/mh/p"), &*world.sh("git show origin/mh/p:a").ok()),
         ("p/1 p/2", "1\n2")
@@ -139,7 +152,7 @@ fn a_fresh_clone_goes_on_from_the_branch_on_the_remote() {
 
     // Once it has been squashed, the branch that is left there is not taken up again.
     world
-        .sh("git merge -q --squash origin/mh/p; git commit -q --no-edit; echo 3 >a; git commit \
+        .sh("git merge -q --squash origin/mh/p; git commit -qm Squashed; echo 3 >a; git commit \
              -qam Later; git push -q")
         .ok();
     world.sh("git clone -q ~/remote.git ~/later; rm -rf ~/state").ok();
@@ -174,13 +187,19 @@ fn a_workers_verified_work_is_pushed_by_a_run_of_its_own() {
 #[cfg(target_os = "linux")]
 #[test]
 fn neither_a_worker_nor_a_check_can_read_the_token() {
-    let spy = "{ env; cat ~/.git-credentials ~/.config/gh/hosts.yml ~/notes /proc/*/environ; } \
+    let spy = "{ env; cat ~/.git-credentials ~/.config/gh/hosts.yml ~/.netrc ~/kept ~/notes /proc/*/environ; } \
                2>&1 | grep -a 'token-[0-9]' | sort -u";
     let mut world = with_remote(&[&format!("{spy} >seen")]).with_strict_sandbox();
     world
         .sh("mkdir -p ~/prompts ~/.config/gh; echo token-1 >~/.git-credentials; echo token-2 \
              >~/.config/gh/hosts.yml")
         .ok();
+    world.write(".netrc", "machine git.invalid login me password token-4\n");
+    world.write("kept", "token-5\n");
+    let elsewhere = "git config --global credential.helper 'store --file ~/kept'
+        git config url.$HOME/remote.git.insteadOf https://git.invalid/o/r
+        git remote set-url origin https://git.invalid/o/r";
+    world.sh(elsewhere).ok();
     world.write("notes", "token-0, which is no secret\n");
     world.settings("[sandbox]\nwritable = [\"~/prompts\"]");
     world.set("GH_TOKEN", "token-3333333333");

@@ -19,6 +19,7 @@ pub struct Server {
 pub struct Account {
     pub name: String,
     pub token: String,
+    token_id: Option<String>,
     pub server: Arc<Server>,
 }
 
@@ -142,8 +143,9 @@ impl Server {
         let email = format!("{name}@example.invalid");
         let new = json!({"username": name, "password": PASSWORD, "email": email, "must_change_password": false});
         self.request(&format!("root:{PASSWORD}"), "POST", "admin/users", &new).unwrap();
-        let mut account = Account { name, token: String::new(), server: self.clone() };
-        account.renew_token();
+        let mut account =
+            Account { name, token: String::new(), token_id: None, server: self.clone() };
+        account.renew_token(|_| ());
         account
     }
 }
@@ -156,18 +158,19 @@ impl Drop for Server {
 }
 
 impl Account {
-    /// Makes a token, and revokes the last.
-    pub fn renew_token(&mut self) {
+    /// Makes a token, and revokes the last one after `meanwhile`.
+    pub fn renew_token(&mut self, meanwhile: impl FnOnce(&Self)) {
         let (login, tokens) =
             (format!("{}:{PASSWORD}", self.name), format!("users/{}/tokens", self.name));
-        if !self.token.is_empty() {
-            self.server.request(&login, "DELETE", &format!("{tokens}/t"), &Value::Null).unwrap();
-        }
-        let made = self
-            .server
-            .request(&login, "POST", &tokens, &json!({"name": "t", "scopes": ["all"]}))
-            .unwrap();
+        let new = json!({"name": format!("after-{}", self.token), "scopes": ["all"]});
+        let made = self.server.request(&login, "POST", &tokens, &new).unwrap();
         self.token = made["sha1"].as_str().unwrap().into();
+        meanwhile(self);
+        if let Some(last) = self.token_id.replace(made["id"].to_string()) {
+            self.server
+                .request(&login, "DELETE", &format!("{tokens}/{last}"), &Value::Null)
+                .unwrap();
+        }
     }
 
     pub fn attempt(&self, method: &str, path: &str, body: Value) -> Result<Value, String> {

@@ -69,11 +69,8 @@ fn each_event_is_acted_on_once_across_kills_and_lost_connections() {
     world.mh(&["pr", "p"]).ok();
 
     let [fix] = &fixes(&world)[..] else { panic!("{:#?}", world.prompts()) };
-    assert_has!(
-        fix,
-        "From its log:\n    error: a is too short\n    ##[error]Exit 1\n\nComment 1, by the \
-         reviewer lint[bot]:"
-    );
+    assert_has!(fix, "From its log:\n    error: a is too short\n    ##[error]Exit 1\n\n");
+    assert_has!(fix, "Comment 1, by the reviewer lint[bot]:");
     assert_has!(
         fix,
         "writer, on a:1:\n    Rename this.\nIt is on the last of these lines of the diff:\n    \
@@ -89,7 +86,7 @@ fn each_event_is_acted_on_once_across_kills_and_lost_connections() {
         ["issues/1/comments", "pulls/1/comments"].map(|list| forge.lists[list].len()),
         [4, 3]
     );
-    assert_has!(forge.lists["pulls/1/comments"][2]["body"], format!("Changed in {second:.12}."));
+    assert_has!(forge.lists["pulls/1/comments"][2]["body"], format!("Changed in {second:.12}:"));
     assert!(forge.faults.is_empty());
     drop(forge);
 
@@ -140,6 +137,14 @@ fn the_forges_own_faults_cost_no_round() {
         assert_has!(error, cause);
     }
 
+    // The base moves on. Once the job passes there, it is merged in.
+    let mended =
+        world.sh("touch b; git add b; git commit -qm Mend; git push -q; git rev-parse HEAD").ok();
+    assert_has!(world.mh(&["pr", "p"]).fails(3), "broken fails on main too");
+    hub.forge().ci(&mended, "broken", "success", None);
+    let head = hub.next_head(1, &head);
+    world.sh(&format!("git merge-base --is-ancestor {mended} {head}")).ok();
+
     // No request is made until the limit is lifted.
     let reset = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 3;
     let limit = format!(
@@ -181,6 +186,12 @@ fn the_forges_own_faults_cost_no_round() {
     assert_eq!(world.mh(&["stop", "p", "--json"]).json()["pull_request"]["watched"], false);
     world.until_no_process();
     assert_eq!(fixes(&world).len(), 0);
+
+    // Git alone shows this merge, and the forge is still asked.
+    world.sh("git push -q origin mh/p:main").ok();
+    hub.forge().edit(1, json!({"state": "closed", "merged_at": "now", "merge_commit_sha": head}));
+    world.mh(&["pr", "p"]).ok();
+    until_run(&world, "p", "/pull_request/state", "merged");
 }
 
 #[test]
@@ -219,9 +230,18 @@ fn a_dependent_is_stacked_on_its_prerequisite_and_moves_to_the_base_after_a_squa
     assert_eq!((base(1), base(2)), (json!("main"), json!("mh/p")));
     until_run(&world, "r", "/attention/message", "waits for p.md, q.md, but p.md is not merged");
 
+    // Opened again, it is still stacked.
+    hub.forge().edit(2, json!({"state": "closed"}));
+    until_run(&world, "q", "/outcome", "stopped");
+    world.mh(&["pr", "q"]).ok();
+    assert_eq!(base(3), "mh/p");
+
+    let pushes = Points::hold(&world, "forge.pushed");
     squash(1, "p");
-    passes(2, &stacked);
-    until(|| Some(()).filter(|()| base(2) == "main").ok_or("it is still stacked".into()));
+    let held = pushes.last();
+    assert_eq!(base(3), "main", "CI goes by the base at the time of the push");
+    drop(held);
+    passes(3, &stacked);
     assert_eq!(
         world
             .sh("git log --format=%s origin/main..origin/mh/q; git rev-list \
@@ -229,11 +249,11 @@ fn a_dependent_is_stacked_on_its_prerequisite_and_moves_to_the_base_after_a_squa
             .ok(),
         "Part 1"
     );
-    squash(2, "q");
-    passes(3, "");
+    squash(3, "q");
+    passes(4, "");
     world.ended("r", "completed");
     assert_eq!(
-        (base(3), &*world.sh("git show origin/mh/r:c; git status --porcelain").ok()),
+        (base(4), &*world.sh("git show origin/mh/r:c; git status --porcelain").ok()),
         (json!("main"), "plan\nplan")
     );
 }

@@ -2,12 +2,16 @@
 
 use std::path::PathBuf;
 
+use crate::error::Result;
 use crate::forge::template::Section;
 use crate::forge::words::{LocalPaths, code, inert, prose};
+use crate::git::Git;
 use crate::plans::frame::Frame;
 use crate::plans::run::event::ReviewVerdict;
 use crate::plans::run::orders::Subject;
 use crate::plans::run::person::{BlockingPoint, Decision};
+use crate::plans::run::progress::StepProgress;
+use crate::plans::runner::locate::step_label;
 use crate::plans::store::Run;
 use crate::platform::env::Env;
 use crate::text;
@@ -87,8 +91,24 @@ fn motive_in_plan(run: &Run) -> Motive {
     }
 }
 
+/// Returns what a step's worker has said of it. If that was in another clone, only its commit has it.
+fn account_of(step: &StepProgress, run: &Run, git: &Git) -> Result<String> {
+    Ok(match &step.found {
+        _ if step.is_unchanged => "Nothing was changed.".into(),
+        Some(found) if step.sign_off.description.is_empty() => {
+            let message = git.message_of(&found.commit)?;
+            let prose = message.rsplit_once(&step_label(&run.spec.name)).map(|(prose, _)| prose);
+            prose
+                .and_then(|prose| prose.split_once('\n'))
+                .map_or("", |(_, body)| body.trim())
+                .into()
+        }
+        _ => step.sign_off.description.clone(),
+    })
+}
+
 impl Description {
-    pub fn of(run: &Run, frame: &dyn Frame, paths: &LocalPaths) -> Self {
+    pub fn of(run: &Run, frame: &dyn Frame, git: &Git, paths: &LocalPaths) -> Result<Self> {
         let (state, motive) =
             (&run.state, frame.motive(&run.state).unwrap_or_else(|| motive_in_plan(run)));
         let words = |text: &str| prose(&paths.remove_from(text), MAX_ITEM);
@@ -98,10 +118,10 @@ impl Description {
         let quoted = |line: &str| format!("> {}", words(line.trim_start_matches('#')));
         let steps = state.plan_steps().iter().zip(&state.steps).filter(|(_, own)| !own.is_merged());
         let changes = steps.filter(|(_, own)| own.is_done()).map(|(step, own)| {
-            let said =
-                if own.is_unchanged { "Nothing was changed." } else { &own.sign_off.description };
-            format!("**{}** {}", words(&step.title), words(said)).trim_end().to_owned()
+            let said = words(&account_of(own, run, git)?);
+            Ok(format!("**{}** {said}", words(&step.title)).trim_end().to_owned())
         });
+        let changes = changes.collect::<Result<Vec<_>>>()?;
         let decisions = state.decisions.iter().map(|Decision { text, question }| match question {
             Some(question) => format!("Asked: {} Answer: {}", words(question), words(text)),
             None => words(text),
@@ -132,14 +152,20 @@ impl Description {
                 format!("A model, on {}, {verdict}.\n\n{listed}", words(&review.harness))
             }
         };
-        let section =
-            |title, topics, text: String| Section { title, topics, text: text.trim().into() };
+        let section = |title, topics, text: String| Section {
+            title,
+            topics,
+            text: text.trim().into(),
+            is_added_to: false,
+        };
+        // Another clone's journal may have had more of these.
+        let added_to = |section| Section { is_added_to: state.has_adopted_branch, ..section };
         let sections = vec![
             section("Asked for", &["why", "motivation", "summary", "description", "context"], {
                 fitting(motive.request.trim().lines().map(quoted), "\n")
             }),
             section("Changes", &["change", "what", "summary", "description"], list(changes)),
-            section("Decisions", &["decision"], list(decisions.chain(accepted))),
+            added_to(section("Decisions", &["decision"], list(decisions.chain(accepted)))),
             section(
                 "Checks",
                 &["test", "verif", "valid"],
@@ -156,9 +182,9 @@ impl Description {
                 &["risk", "concern"],
                 list(state.concerns.iter().map(|one| words(&one.to_string()))),
             ),
-            section("Left for a person", &["follow"], {
+            added_to(section("Left for a person", &["follow"], {
                 list(state.for_person().iter().map(|line| format!("[ ] {}", words(line))))
-            }),
+            })),
             section(
                 "Issue",
                 &["issue", "ticket"],
@@ -174,6 +200,6 @@ impl Description {
         };
         let title =
             motive.title.or_else(only_step).unwrap_or(format!("Carry out {}", run.spec.name));
-        Self { title: inert(&paths.remove_from(&title)), sections }
+        Ok(Self { title: inert(&paths.remove_from(&title)), sections })
     }
 }

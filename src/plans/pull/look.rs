@@ -60,12 +60,11 @@ impl Poll<'_> {
         Ok(self.tips[branch].clone())
     }
 
-    fn jobs_on(&mut self, branch: &str) -> Result<&[CiJob]> {
-        let tip = self.tip_of(branch)?;
-        if !self.jobs.contains_key(&tip) {
-            self.jobs.insert(tip.clone(), self.forge.jobs(&tip)?);
+    fn jobs_on(&mut self, commit: &CommitId) -> Result<Vec<CiJob>> {
+        if !self.jobs.contains_key(commit) {
+            self.jobs.insert(commit.clone(), self.forge.jobs(commit)?);
         }
-        Ok(&self.jobs[&tip])
+        Ok(self.jobs[commit].clone())
     }
 }
 
@@ -155,6 +154,26 @@ impl PullView {
     pub fn of(Pull { state, head, base, merge_commit, .. }: Pull) -> Self {
         Self { state, head, base, merge_commit, ..Self::default() }
     }
+
+    /// Notes which failures are the base's, given the jobs on its tip and, if it has moved on, those
+    /// where the head parted from it. A failure that was the base's stays so when the base moves.
+    fn blame_base(&mut self, at_tip: &[CiJob], at_fork: Option<&[CiJob]>, last: Option<&Self>) {
+        for job in self.jobs.iter().filter(|job| job.state == CiJobState::Failed) {
+            let has = |jobs: &[CiJob], state| {
+                jobs.iter().any(|own| own.state == state && own.is_same_as(job))
+            };
+            let was_blamed = last.is_some_and(|last| {
+                last.jobs.contains(job) && last.failing_on_base.contains(&job.name)
+            });
+            let is_inherited =
+                at_fork.is_some_and(|at_fork| was_blamed || has(at_fork, CiJobState::Failed));
+            let still_fails = has(at_tip, CiJobState::Failed);
+            if still_fails || is_inherited {
+                self.failing_on_base.push(job.name.clone());
+                self.is_base_mended |= !still_fails && has(at_tip, CiJobState::Passed);
+            }
+        }
+    }
 }
 
 /// Reads an open pull request's jobs and comments. Returns `None` if the forge has not caught up
@@ -179,27 +198,61 @@ fn look(poll: &mut Poll<'_>, git: &Git, state: &RunState, pull: Pull) -> Result<
     }
     let (jobs, said) =
         (poll.forge.jobs(&pull.head)?, poll.hearing.comments(poll.forge, pull.number)?);
-    let failed = Vec::from_iter(jobs.iter().filter(|job| job.state == CiJobState::Failed));
-    let on_base =
-        if jobs.is_empty() || !failed.is_empty() { poll.jobs_on(&pull.base)? } else { &[] };
-    let fails_there = |job: &&&CiJob| {
-        on_base.iter().any(|own| own.state == CiJobState::Failed && own.is_same_as(job))
-    };
-    Ok(Some(PullView {
-        failing_on_base: failed.iter().filter(fails_there).map(|job| job.name.clone()).collect(),
-        base_has_jobs: jobs.is_empty() && !on_base.is_empty(),
-        jobs,
-        comments: said.open,
-        strangers: said.strangers,
-        ..PullView::of(pull)
-    }))
+    let mut view =
+        PullView { jobs, comments: said.open, strangers: said.strangers, ..PullView::of(pull) };
+    if view.jobs.is_empty() {
+        let tip = poll.tip_of(&view.base)?;
+        view.base_has_jobs = !poll.jobs_on(&tip)?.is_empty();
+    } else if view.jobs.iter().any(|job| job.state == CiJobState::Failed) {
+        let tip = poll.tip_of(&view.base)?;
+        if git.commit(&tip)?.is_none() {
+            Remote { name: &orders.upstream.remote, ..remote }.fetch(&view.base)?;
+        }
+        let fork = git.commit(&tip)?.map(|tip| git.merge_base(&view.head, [&*tip]));
+        let Some(fork) = fork.transpose()? else { return Ok(None) };
+        let at_fork =
+            fork.filter(|fork| *fork != tip).map(|fork| poll.jobs_on(&fork)).transpose()?;
+        view.blame_base(&poll.jobs_on(&tip)?, at_fork.as_deref(), state.pull.view.as_ref());
+    }
+    Ok(Some(view))
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_stays_the_bases_until_the_head_has_its_mending() {
+        use CiJobState::{Failed, Passed, Pending};
+        let jobs = |state| {
+            let (name, none) = ("test".to_owned(), String::new());
+            vec![CiJob { id: name.clone(), name, state, summary: none.clone(), url: none }]
+        };
+        let blamed = PullView {
+            jobs: jobs(Failed),
+            failing_on_base: vec!["test".into()],
+            ..PullView::default()
+        };
+        for (at_tip, at_fork, last, expected) in [
+            (Failed, None, None, (true, false)),
+            (Passed, None, Some(&blamed), (false, false)),
+            (Pending, Some(Passed), None, (false, false)),
+            (Pending, Some(Failed), None, (true, false)),
+            (Passed, Some(Failed), None, (true, true)),
+            // GitHub runs a job on the merge of the head with the base's tip.
+            (Failed, Some(Passed), None, (true, false)),
+            (Passed, Some(Passed), Some(&blamed), (true, true)),
+        ] {
+            let mut view = PullView { jobs: jobs(Failed), ..PullView::default() };
+            view.blame_base(&jobs(at_tip), at_fork.map(jobs).as_deref(), last);
+            let found = (!view.failing_on_base.is_empty(), view.is_base_mended);
+            assert_eq!(found, expected, "{at_tip:?} {at_fork:?}");
+        }
+    }
+
     #[test]
     fn a_quiet_pull_request_is_looked_at_less_and_less_often() {
-        let mut pace = super::Pace::default();
+        let mut pace = Pace::default();
         let looks = Vec::from_iter((0..250).filter(|poll| pace.is_due(*poll == 245)));
         assert_eq!(looks, [0, 1, 3, 7, 15, 31, 63, 123, 183, 243, 245, 246, 248]);
     }

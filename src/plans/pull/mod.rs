@@ -55,7 +55,7 @@ impl ForgeRepository {
         })
     }
 
-    pub fn connect(&self, git: &Git, tokens: &Env) -> Result<Box<dyn Forge>> {
+    pub fn connect(&self, git: &Git, tokens: &Env) -> Box<dyn Forge> {
         forge::connect(self.product, &self.address, git, tokens)
     }
 }
@@ -90,13 +90,22 @@ impl TrustedAuthors {
 /// that this returns.
 pub fn withhold_tokens(git: &Git, upstream: &Upstream) -> Result<Env> {
     let own = Env::current();
+    let urls = git.remote_urls(&upstream.push_remote)?;
+    let addresses = Vec::from_iter(urls.iter().filter_map(|url| RepoAddress::parse(url)));
     let address = address_of(git, &upstream.push_remote, &Settings::load(&own)?)?;
     let login = address
         .map(|address| git.credential(&address.credential_url, &Env::default()))
         .transpose()?
         .flatten();
     let tokens = forge::secrets::variables(&own, login.as_ref().map(|login| &*login.password));
-    let hidden = std::env::join_paths(forge::secrets::files(&own)).map_err(|error| {
+    let mut files = forge::secrets::files(&own, &git.credential_helpers()?);
+    // A build may need one that has only other hosts' logins.
+    let netrc = own.home().join(".netrc");
+    let logins = std::fs::read_to_string(&netrc).unwrap_or_default().to_lowercase();
+    files.extend(
+        addresses.iter().any(|address| logins.contains(address.hostname())).then_some(netrc),
+    );
+    let hidden = std::env::join_paths(files).map_err(|error| {
         Kind::Config.error(
             format!("the files that hold tokens cannot be hidden: {error}"),
             "rename your home directory",

@@ -209,7 +209,7 @@ fn poll(
     let ForgeConnection { forge, hearing } = match connection {
         Some(connection) => connection,
         None => connection.insert(ForgeConnection {
-            forge: hosted.connect(&git, &Env::default())?,
+            forge: hosted.connect(&git, &Env::default()),
             hearing: None,
         }),
     };

@@ -22,6 +22,14 @@ use crate::store::watcher::Watcher;
 const MAX_LOGS: usize = 4;
 
 impl Runner {
+    /// Gives the run to its repository's watcher, and starts that unless it is running.
+    pub(super) fn have_watched(&self) -> Result<WatchDir> {
+        let hosted =
+            ForgeRepository::required(self.origin(), &self.upstream().remote, &self.caller.env)?;
+        let dir = WatchDir::of(&self.run.home, &hosted.address);
+        dir.add(&self.run, &self.tokens).map(|()| dir)
+    }
+
     /// Returns once the watcher or a person has added something, or at `until`.
     pub(super) async fn await_news(
         &mut self,
@@ -33,10 +41,7 @@ impl Runner {
         if self.state().current.busy.as_ref().is_none_or(|(with, _)| with != words) {
             self.busy(words)?;
         }
-        let hosted =
-            ForgeRepository::required(self.origin(), &self.upstream().remote, &self.caller.env)?;
-        let (dir, tokens) = (WatchDir::of(&self.run.home, &hosted.address), self.tokens.clone());
-        dir.add(&self.run, &tokens)?;
+        let (dir, tokens) = (self.have_watched()?, self.tokens.clone());
         let keeper = self.keeper.get_or_insert_with(|| dir.keep_running(tokens).boxed_local());
         let mut journal = Watcher::new()?;
         journal.watch(&self.run.dir)?;

@@ -153,8 +153,11 @@ pub async fn serve(
     let cwd = users_dir(&run.spec);
     let entered = std::env::set_current_dir(&cwd).at("enter", &cwd);
     let new = |tokens| {
-        Runner::new(run.clone(), Some(launch), starter_of(&run), framer)
-            .map(|new| Runner { tokens, ..new })
+        let new = Runner::new(run.clone(), Some(launch), starter_of(&run), framer)?;
+        let runner = Runner { tokens, ..new };
+        // After a `stop`, this launch may end before it ever waits for the forge.
+        runner.state().is_watched().then(|| runner.have_watched()).transpose()?;
+        Ok(runner)
     };
     match entered.and(tokens).and_then(new) {
         Ok(runner) => {

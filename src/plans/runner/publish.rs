@@ -6,7 +6,6 @@ use std::time::SystemTime;
 use super::Runner;
 use crate::error::{Error, ErrorContext, Kind, Result};
 use crate::forge::{Forge, Head, NewPull, Pull, PullState, template};
-use crate::git::Git;
 use crate::git::remote::Upstream;
 use crate::landing::Landed;
 use crate::model::outcome::Outcome;
@@ -22,6 +21,7 @@ use crate::settings::forge::ForgeSettings;
 use crate::text;
 
 const MAX_TEMPLATE: u64 = 12_000;
+
 impl From<PullEvent> for RunEvent {
     fn from(event: PullEvent) -> Self {
         Self::PullRequest(event)
@@ -91,7 +91,7 @@ impl Runner {
         }
         let hosted =
             ForgeRepository::required(self.origin(), &self.upstream().remote, &self.caller.env)?;
-        Ok(self.forge.insert(hosted.connect(self.origin(), &self.tokens)?.into()).clone())
+        Ok(self.forge.insert(hosted.connect(self.origin(), &self.tokens).into()).clone())
     }
 
     fn publish(&mut self) -> Result<Vec<RunEvent>> {
@@ -121,29 +121,27 @@ impl Runner {
             .map(|(forge, number)| forge.pull(number))
             .transpose()?;
         let (base, stacked_on) = base_for(found.as_ref(), under.as_ref(), &upstream)?;
-        require_own_branch(
-            self.origin(),
-            &branch,
-            &upstream,
-            self.state().orders().target.as_deref(),
-        )?;
+        let default = self.remote(&upstream.push_remote).default_branch()?;
+        let target = self.state().orders().target.as_deref();
+        require_own_branch(&branch, &upstream, [target, default.as_deref()])?;
         let (base_tip, start) = (self.fetch_base(&base)?, self.state().range.base.clone());
         // After a squash or a rebase, the commits that the work began on are in no base.
         if under.is_some() && !self.origin().is_ancestor(&start, &base_tip)? {
             return self.combine_with(base_tip, Some(start));
         }
-        if let Some(obstacle) = self.push(&upstream, &branch)? {
-            return Ok(obstacle);
-        }
-
+        // Before the push, since CI goes by the base that the pull request has then.
         if let Some((forge, pull)) =
             forge.as_ref().zip(found.as_ref()).filter(|(_, pull)| pull.base != base)
         {
             forge.move_to(pull.number, &base)?;
         }
+        if let Some(obstacle) = self.push(&upstream, &branch)? {
+            return Ok(obstacle);
+        }
 
+        let paths = local_paths(&self.run, &self.caller.env);
         let Description { title, sections } =
-            Description::of(&self.run, self.frame(), &local_paths(&self.run, &self.caller.env));
+            Description::of(&self.run, self.frame(), self.origin(), &paths)?;
         // The base's, since a worker may have written the branch's.
         let template = || {
             self.origin().first_file(&base_tip, &template::FOLDERS, template::FILE, MAX_TEMPLATE)
@@ -184,7 +182,7 @@ impl Runner {
     /// Returns the number of the pull request that this one is stacked on, or is to be.
     fn pull_under(&self) -> Result<Option<u64>> {
         let (state, origin) = (self.state(), &self.run.spec.worktree.origin);
-        let Some(branch) = state.included.branch.as_ref().filter(|_| state.pull.opened.is_none())
+        let Some(branch) = state.included.branch.as_ref().filter(|_| state.pull.open().is_none())
         else {
             return Ok(state.pull.open().and_then(|opened| opened.stacked_on));
         };
@@ -246,15 +244,13 @@ fn base_for(
     })
 }
 
-/// Refuses to push to a branch that work is merged into.
+/// Refuses to push to a branch that work is merged into: the base, or one of `others`.
 pub fn require_own_branch(
-    git: &Git,
     branch: &str,
     upstream: &Upstream,
-    target: Option<&str>,
+    others: [Option<&str>; 2],
 ) -> Result<()> {
-    let default = git.default_branch(&upstream.push_remote)?;
-    if [Some(&*upstream.branch), target, default.as_deref()].contains(&Some(branch)) {
+    if upstream.branch == branch || others.contains(&Some(branch)) {
         let cause = format!(
             "the run's branch is {branch}, which work is merged into, so it is never pushed"
         );

@@ -19,7 +19,7 @@ use crate::text;
 const MAX_UNPUSHED: usize = 50;
 
 impl Runner {
-    fn remote<'a>(&'a self, name: &'a str) -> Remote<'a> {
+    pub(super) fn remote<'a>(&'a self, name: &'a str) -> Remote<'a> {
         Remote { git: self.origin(), name, tokens: &self.tokens }
     }
 
@@ -130,10 +130,11 @@ impl Runner {
             return Err(Kind::Git
                 .error(cause, "delete it there, or rename the run's branch with `git branch -m`"));
         }
-        let is_ours = |pushed: &CommitId| git.is_ancestor(pushed, &tip);
-        let shared = match pushed {
-            Some(pushed) if is_ours(&pushed)? => pushed,
-            _ => fork.unwrap_or(base.clone()),
+        // The remote may have more of the run's commits than it has recorded as pushed.
+        let shared = match (pushed, fork) {
+            (Some(pushed), Some(fork)) if git.is_ancestor(&pushed, &fork)? => fork,
+            (Some(pushed), _) if git.is_ancestor(&pushed, &tip)? => pushed,
+            (_, fork) => fork.unwrap_or(base.clone()),
         };
         let is_rewritten = !git.is_ancestor(&shared, &remote)?;
         let own = Range { base: shared, tip: tip.clone() };

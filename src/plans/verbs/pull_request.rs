@@ -36,7 +36,6 @@ pub(super) fn order(cx: &Context<'_>, run: &Run, orders: &mut Orders, looks: boo
         Some(earlier) if run.state.pull.pushed.is_some() => earlier.upstream.clone(),
         _ => upstream_of(&git, orders.target.as_deref())?,
     };
-    require_own_branch(&git, &run.worktree().branch, &upstream, orders.target.as_deref())?;
     let may_push = !cx.caller.is_agent()
         || Settings::load(&cx.caller.env)?.ceilings.agents_may_push
         || earlier.as_ref().is_some_and(|earlier| earlier.may_push && earlier.upstream == upstream);
@@ -48,6 +47,10 @@ pub(super) fn order(cx: &Context<'_>, run: &Run, orders: &mut Orders, looks: boo
             orders.target.as_deref().filter(|_| run.state.launches == 0),
         )?;
     }
+    let remote = Remote { git: &git, name: &upstream.push_remote, tokens: &Env::default() };
+    let default = looks.then(|| remote.default_branch()).transpose()?.flatten();
+    let others = [orders.target.as_deref(), default.as_deref()];
+    require_own_branch(&run.worktree().branch, &upstream, others)?;
     let is_draft = earlier.is_some_and(|earlier| earlier.is_draft);
     (orders.pull_request, orders.merges) =
         (Some(PullOrders { upstream, is_draft, may_push }), false);
@@ -76,7 +79,7 @@ fn upstream_of(git: &Git, target: Option<&str>) -> Result<Upstream> {
 fn look_ahead(cx: &Context<'_>, git: &Git, upstream: &Upstream, start: Option<&str>) -> Result<()> {
     let (Upstream { remote, branch, push_remote }, tokens) = (upstream, &Env::default());
     match ForgeRepository::of(git, remote, &cx.caller.env)? {
-        Some(hosted) => hosted.connect(git, tokens)?.require_access()?,
+        Some(hosted) => hosted.connect(git, tokens).require_access()?,
         None => cx.tell(Update::Note(format!(
             "{remote} is on no forge that is known, so the branch is only pushed; for Gitea, \
              Forgejo or GitHub Enterprise, give its host a `kind` in the settings"
@@ -118,9 +121,12 @@ pub(super) fn adopt_remote_branch(cx: &Context<'_>, run: &Run, orders: &Orders) 
         None => git.commit(&tracking_ref(name, &branch))?,
     };
     let Some(commit) = found else { return Ok(()) };
-    // The branch of a pull request that was squashed may have been left there.
-    let since = format!("{commit}..refs/heads/{}", orders.target.as_deref().unwrap_or_default());
-    if !git.log(&since, &step_label(&run.spec.name))?.is_empty() {
+    // The branch of a pull request that was rebased or squashed may have been left there.
+    let target = format!("refs/heads/{}", orders.target.as_deref().unwrap_or_default());
+    let Some(target) = git.commit(&target)? else { return Ok(()) };
+    if !git.log(&format!("{commit}..{target}"), &step_label(&run.spec.name))?.is_empty()
+        || git.has_squashed(&target, &commit)?
+    {
         return Ok(());
     }
     git.move_branch(&branch, None, &commit, &format!("go on from {name}"))?;

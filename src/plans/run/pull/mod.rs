@@ -95,8 +95,11 @@ pub struct PullView {
     #[serde(default)]
     pub must_move: bool,
     pub jobs: Vec<CiJob>,
-    /// The names of the failed jobs that fail on the base too.
+    /// The names of the failed jobs that fail on the base too, or did so when they were run.
     pub failing_on_base: Vec<String>,
+    /// One of those has since passed there, on a commit that the head lacks.
+    #[serde(default)]
+    pub is_base_mended: bool,
     /// With no job on the head, whether the base has any.
     pub base_has_jobs: bool,
     /// Those that are heard, and have no reply.

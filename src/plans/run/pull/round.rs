@@ -9,6 +9,7 @@ use crate::model::sign_off::SignOff;
 use crate::text;
 
 const MAX_REPLY: usize = 2000;
+const ON_FAILURES: &str = "CI may run more than your checks, and on another system. Find the cause, and weaken no test or job. If the work is not the cause, change nothing for it, and say why.";
 /// The form in which the worker is asked to answer a comment.
 pub const REPLY_FORM: &str = "For each comment, put one of these lines into your answer. It is \
                               posted as the reply:\nComment NUMBER: changed: what you have \
@@ -39,29 +40,38 @@ pub struct RoundResult {
     pub sign_off: SignOff,
 }
 
-/// Finds what a worker says of the comment with this number, and whether it says that it has made a
-/// change.
-fn answer_to(number: usize, sign_off: &SignOff) -> Option<(bool, &str)> {
+/// Reads a line such as `Comment 2: changed: Renamed.`, in any emphasis. Returns the number, whether
+/// it claims a change, and the words.
+fn read_answer(line: &str) -> Option<(usize, bool, &str)> {
     let is_mark = |c: char| !c.is_alphanumeric() && !"`\"'(@#/.".contains(c);
-    let read = |line| {
-        let line = str::trim_start_matches(line, |c: char| !c.is_alphabetic());
-        let rest = line
-            .get(..7)
-            .filter(|word| word.eq_ignore_ascii_case("comment"))
-            .map(|_| &line[7..])?;
-        let rest = rest.trim_start_matches([' ', '#']).strip_prefix(&number.to_string())?;
-        let rest = rest.strip_prefix([':', '*', ' ', '.'])?.trim_start_matches(is_mark);
-        let (word, after) =
-            rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()));
-        let is_verdict = after.trim_start_matches([' ', '*']).starts_with([':', '-', '—']);
-        Some(match &*word.to_lowercase() {
-            "changed" if is_verdict => (true, after.trim_start_matches(is_mark)),
-            "unchanged" if is_verdict => (false, after.trim_start_matches(is_mark)),
-            _ => return None,
-        })
+    let line = line.trim_start_matches(|c: char| !c.is_alphabetic());
+    let (_, rest) =
+        line.split_at_checked(7).filter(|(word, _)| word.eq_ignore_ascii_case("comment"))?;
+    let (number, rest) = rest.trim_start_matches([' ', '#']).split_once([':', '*', ' ', '.'])?;
+    let rest = rest.trim_start_matches(is_mark);
+    let (word, after) =
+        rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()));
+    let is_verdict = after.trim_start_matches([' ', '*']).starts_with([':', '-', '—']);
+    let is_changed = match &*word.to_lowercase() {
+        "changed" if is_verdict => true,
+        "unchanged" if is_verdict => false,
+        _ => return None,
+    };
+    Some((number.parse().ok()?, is_changed, after.trim_start_matches(is_mark)))
+}
+
+/// Finds whether a worker claims a change for the comment with this number, and what it says of it.
+/// That goes on to the end of its paragraph, or to the next comment's line.
+fn answer_to(number: usize, sign_off: &SignOff) -> Option<(bool, String)> {
+    let find_in = |answer: &String| {
+        let mut lines = answer.lines();
+        let (_, is_changed, first) =
+            lines.by_ref().filter_map(read_answer).find(|(own, ..)| *own == number)?;
+        let more = lines.take_while(|line| !line.trim().is_empty() && read_answer(line).is_none());
+        Some((is_changed, Vec::from_iter([first].into_iter().chain(more)).join(" ")))
     };
     // An answer after the work was sent back may speak only of that.
-    sign_off.last_words.lines().chain(sign_off.description.lines()).find_map(read)
+    find_in(&sign_off.last_words).or_else(|| find_in(&sign_off.description))
 }
 
 impl Round {
@@ -75,13 +85,13 @@ impl Round {
     pub fn replies(&self, pushed: &CommitId) -> impl Iterator<Item = (&Comment, String)> {
         let reply = move |at: usize, RoundResult { has_changed_files, sign_off }: &RoundResult| {
             let answer = answer_to(at + 1, sign_off)
-                .map(|(is_changed, said)| (is_changed, words::prose(said, MAX_REPLY)));
+                .map(|(is_changed, said)| (is_changed, words::prose(&said, MAX_REPLY)));
             match (answer, has_changed_files) {
-                (Some((true, said)), true) => format!("Changed in {pushed:.12}. {said}"),
+                (Some((true, said)), true) => format!("Changed in {pushed:.12}: {said}"),
                 (Some((true, said)), false) => {
                     format!("Not changed, though the model says otherwise: {said}")
                 }
-                (Some((false, said)), _) => format!("Not changed. {said}"),
+                (Some((false, said)), _) => format!("Not changed: {said}"),
                 (None, true) => {
                     format!(
                         "The model has given no answer to this. What it has changed is in \
@@ -108,19 +118,15 @@ impl Round {
     /// Gives the paragraphs that put it to a worker.
     pub fn paragraphs(&self) -> Vec<String> {
         let failure = |FailedJob { job, log }: &FailedJob| {
-            let shown = match &**log {
-                "" => format!(
-                    "The forge does not have its log. It may be at {}",
-                    text::line(&job.url, 300)
-                ),
-                log => format!("From its log:\n{}", text::indented(log)),
+            let shown = match (&**log, &*job.url) {
+                ("", "") => "It has no log.".into(),
+                ("", url) => {
+                    format!("Its log could not be fetched. Its page is {}", text::line(url, 300))
+                }
+                (log, _) => format!("From its log:\n{}", text::indented(log)),
             };
             let said = text::indented(&job.summary);
-            format!(
-                "On the pull request, the CI job {:?} fails, though the checks pass \
-                 here.\n{said}\n{shown}",
-                job.name
-            )
+            format!("On the pull request, the CI job {:?} fails.\n{said}\n{shown}", job.name)
         };
         let comment = |(at, Comment { author, body, place, earlier, .. }): (usize, &Comment)| {
             let on = place.as_ref().map(|place| format!(", on {place}")).unwrap_or_default();
@@ -138,6 +144,7 @@ impl Round {
             lines.join("\n")
         };
         let mut parts = Vec::from_iter(self.failures.iter().map(failure));
+        parts.extend((!self.failures.is_empty()).then(|| ON_FAILURES.into()));
         parts.extend(self.comments.iter().enumerate().map(comment));
         parts.extend((!self.comments.is_empty()).then(|| REPLY_FORM.into()));
         parts.push(

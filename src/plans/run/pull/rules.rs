@@ -145,12 +145,13 @@ pub fn judge(pull: &PullRequest, fix_rounds: u32, now: SystemTime) -> PullNeed {
     let comments = view.comments.iter().filter(|comment| !pull.handled.contains(&comment.id));
     let (failed, comments) =
         (Vec::from_iter(failed.cloned()), Vec::from_iter(comments.take(MAX_COMMENTS).cloned()));
-    if view.has_conflicts || !failed.is_empty() || !comments.is_empty() {
+    let needs_base = view.has_conflicts || view.is_base_mended;
+    if needs_base || !failed.is_empty() || !comments.is_empty() {
         return match () {
             () if pull.rounds >= MAX_ROUNDS => {
                 person(format!("after {MAX_ROUNDS} rounds, there is more to act on"))
             }
-            () if view.has_conflicts => PullNeed::CatchUp,
+            () if needs_base => PullNeed::CatchUp,
             () => PullNeed::Round(failed, comments),
         };
     }
@@ -219,10 +220,12 @@ pub fn respond(state: &RunState, now: SystemTime) -> Option<RunnerAction> {
     state.pull_orders().filter(|_| {
         is_at_rest(state) && state.merged.is_none() && state.current.failed_check.is_none()
     })?;
+    let is_described = state.pull.described.as_ref() == Some(&state.range.tip);
     let action = match judge(&state.pull, state.orders().fix_rounds(), now) {
         PullNeed::Round(jobs, comments) => PullAction::BeginRound(jobs, comments),
         PullNeed::CatchUp => PullAction::CatchUp,
-        PullNeed::Move if state.open_pushes().is_empty() => PullAction::Publish,
+        // It writes the description, which must not vouch for a commit that is yet to be checked.
+        PullNeed::Move if is_described && state.open_pushes().is_empty() => PullAction::Publish,
         _ => return None,
     };
     let is_behind = state.pull.view.as_ref().is_some_and(|view| view.head != state.range.tip);

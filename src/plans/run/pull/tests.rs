@@ -257,8 +257,8 @@ fn a_run_that_has_ended_is_launched_only_for_news_that_changes_its_ending() {
 
 #[test]
 fn a_reply_names_the_commit_only_for_a_change_that_was_made() {
-    let said = "Done.\n- **Comment 1: changed:** Renamed, fixes #4.\ncomment 2 - Unchanged - `x` \
-                is used.\nComment 13: changed: no";
+    let said = "Done.\n- **Comment 1: changed:** Renamed, fixes #4.\ncomment 2 - Unchanged - It is \
+                used:\n- by `x`\n\nThat is all.\nComment 13: changed: no";
     let replies = |has_changed_files| {
         let result = Some(RoundResult { has_changed_files, sign_off: SignOff::read(said) });
         let round = Round { comments: (1..=3).map(comment).collect(), result, ..Round::default() };
@@ -268,7 +268,11 @@ fn a_reply_names_the_commit_only_for_a_change_that_was_made() {
     let unanswered = "The model has given no answer to this. What it has changed is in abc.";
     assert_eq!(
         replies(true),
-        ["Changed in abc. Renamed, fixes issue #4.", "Not changed. `x` is used.", unanswered]
+        [
+            "Changed in abc: Renamed, fixes issue #4.",
+            "Not changed: It is used: - by `x`",
+            unanswered
+        ]
     );
     assert!(replies(false).iter().all(|reply| reply.starts_with("Not changed")));
 }
