@@ -104,21 +104,27 @@ impl Assets {
         path.split('/').fold(self.dir.join("plugins"), |dir, part| dir.join(part))
     }
 
-    /// Deletes the folders of older builds that nothing is running from.
-    pub fn prune(home: &Home) -> Result<()> {
+    /// Deletes the folders of older builds that nothing is running from, unless it is a dry run.
+    /// Returns their size.
+    pub fn prune(home: &Home, dry_run: bool) -> Result<u64> {
+        let mut freed = 0;
         let current = File::open(Self::current(home).exe()).ok();
         for dir in files::list(&home.root().join("assets"))? {
             let in_use = files::lock_file(&dir.join(IN_USE))?;
             let is_current =
                 current.as_ref().is_some_and(|exe| still_at(exe, &Self { dir: dir.clone() }.exe()));
             if !is_current && in_use.try_lock().is_ok() {
+                freed += files::size(&dir);
+                if dry_run {
+                    continue;
+                }
                 let removed = fs::remove_dir_all(&dir);
                 // Windows may keep the folder for as long as that file is open.
                 drop(in_use);
                 removed.or_else(|_| fs::remove_dir(&dir)).at("remove", &dir)?;
             }
         }
-        Ok(())
+        Ok(freed)
     }
 }
 

@@ -42,6 +42,16 @@ pub fn line(text: &str, bytes: usize) -> String {
     printable(&head(text.trim(), bytes)).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// Returns the start as one line of at most about `bytes`, cut between two words.
+pub fn words(text: &str, bytes: usize) -> String {
+    let whole = line(text, bytes.saturating_mul(4));
+    if whole.len() <= bytes {
+        return whole;
+    }
+    let start = &whole[..whole.floor_char_boundary(bytes + 1)];
+    format!("{}…", start.rsplit_once(' ').map_or(start, |(whole_words, _)| whole_words))
+}
+
 /// Returns as many whole sentences or lines from the start as fit into `bytes`, which may be none.
 pub fn sentences(text: &str, bytes: usize) -> &str {
     if text.len() <= bytes {
@@ -118,6 +128,14 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+/// `512 B`, `3.4 kB` or `1.2 GB`.
+pub fn size(bytes: u64) -> String {
+    [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")]
+        .into_iter()
+        .find(|(unit, _)| bytes as f64 >= *unit)
+        .map_or(format!("{bytes} B"), |(unit, name)| format!("{:.1} {name}", bytes as f64 / unit))
+}
+
 /// The last bytes of a stream of any length.
 #[derive(Default)]
 pub struct Tail(Vec<u8>);
@@ -174,6 +192,14 @@ mod tests {
         assert_eq!(
             subjects,
             [Some("Add a"), Some("Add a"), None, None, None].map(|one| one.map(String::from))
+        );
+    }
+
+    #[test]
+    fn no_word_is_cut_unless_it_is_the_only_one() {
+        assert_eq!(
+            [13, 12, 7, 2].map(|bytes| words("one two\nthree", bytes)),
+            ["one two three", "one two…", "one two…", "one…"]
         );
     }
 

@@ -173,11 +173,8 @@ fn top_lists_those_that_need_a_person_first_and_its_keys_act() {
     let top = world.terminal((80, 24), &["NO_COLOR=1", "multi-harness", "top"]);
     let screen = top.shows("? help");
     let rows: Vec<Vec<_>> = screen.lines().map(|line| line.split_whitespace().collect()).collect();
-    assert_eq!(rows[1][..5], [">", "late", "(other)", "pi", "overdue"]);
-    assert!(
-        rows[1].ends_with(&["unknown", "unknown"]) && rows[2].ends_with(&["2", "$0.0100"]),
-        "{rows:?}"
-    );
+    assert_eq!(rows[2][..5], [">", "late", "(other)", "pi", "overdue"]);
+    assert!(rows[2].ends_with(&["unknown"]) && rows[3].ends_with(&["$0.0100"]), "{rows:?}");
     assert_lacks!(world.tmux(&["capture-pane", "-e", "-p", "-t", &top.id]), "\x1b[33m");
 
     top.press("i");

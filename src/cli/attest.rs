@@ -1,8 +1,9 @@
 use super::Shell;
 use super::output::Exit;
-use super::report::ScopeArgs;
 use crate::error::Result;
+use crate::model::ids::Target;
 use crate::record::attest::{Attestation, Digest};
+use crate::requests::name::Scope;
 use crate::requests::record;
 use crate::text;
 
@@ -12,8 +13,12 @@ const MAX_NAMED: usize = 10;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness attest --expect \"$(cat last-night.digest)\"")]
 pub struct AttestArgs {
-    #[command(flatten)]
-    subject: ScopeArgs,
+    /// A worker or a run [default: this session]
+    #[arg(value_name = "NAME", add = super::completions::workers())]
+    name: Option<Target>,
+    /// Cover every session
+    #[arg(long, conflicts_with = "name")]
+    all: bool,
     /// An earlier digest; all that it covered must still be there
     #[arg(long, value_name = "DIGEST")]
     expect: Option<Digest>,
@@ -21,8 +26,9 @@ pub struct AttestArgs {
 
 impl AttestArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let found =
-            cx.call(record::Attest { scope: self.subject.scope(), expect: self.expect }).await?;
+        let unnamed = if self.all { Scope::Everything } else { Scope::Session };
+        let scope = self.name.map_or(unnamed, Scope::Of);
+        let found = cx.call(record::Attest { scope, expect: self.expect }).await?;
         if cx.out.json {
             cx.out.json_line(&found)?;
         } else if found.intact {

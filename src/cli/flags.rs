@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 use crate::adapters::Harness;
 use crate::error::Result;
 use crate::plans::verbs::start::StartOptions;
+use crate::requests::start::with_start;
 use crate::settings::options::{Declaration, OptionSet, Shape, Terms, TimeSpan, WorkerOptions};
 use crate::settings::options::{PerHarness, PlanOptions};
 use crate::tickets::readers::Readers;
+use crate::workers::caller::Caller;
 use crate::workers::spawn::WorkerConfig;
 
 /// Every flag of `spawn` and `run` that says what kind of worker is wanted.
@@ -24,8 +26,8 @@ pub struct WorkerFlags {
 }
 
 impl WorkerFlags {
-    pub fn wanted(self) -> Result<WorkerConfig> {
-        Ok(WorkerConfig { options: self.options.0, terms: self.contract.terms()? })
+    pub fn wanted(self, caller: &Caller) -> Result<WorkerConfig> {
+        with_start(caller, WorkerConfig { options: self.options.0, terms: self.contract.terms()? })
     }
 }
 
@@ -49,7 +51,7 @@ pub struct ContractFlags {
 #[command(mut_arg("max_time", |flag| flag.help("The time limit of each step [default: 1h]")))]
 #[command(mut_arg("max_budget_usd", |flag| flag.help("The budget of each step of a headless claude [default: none]")))]
 #[command(mut_arg("on_limit", |flag| flag.help("What the run does when every harness is at a usage limit [default: wait]")))]
-#[command(mut_arg("from", |flag| flag.help("Start the branch at this commit, or at a worker's verified work")))]
+#[command(mut_arg("from", |flag| flag.help("Start the branch at this commit, or at a worker's or a run's verified work")))]
 #[command(mut_arg("fix_rounds", |flag| flag.help("How often a step, or the review's findings, go back [default: 2]")))]
 pub struct PlanFlags {
     /// The harness that does the work [default: the role's, the one that the run had, or as in
@@ -66,12 +68,12 @@ pub struct PlanFlags {
 }
 
 impl PlanFlags {
-    pub fn asked(self) -> Result<StartOptions> {
+    pub fn asked(self, caller: &Caller) -> Result<StartOptions> {
         Ok(StartOptions {
             hold: None,
             harness: self.harness,
             options: self.options.0,
-            wanted: self.worker.wanted()?,
+            wanted: self.worker.wanted(caller)?,
             ..StartOptions::default()
         })
     }
@@ -92,11 +94,11 @@ pub struct BatchFlags {
 
 impl BatchFlags {
     /// Returns what they ask for.
-    pub fn asked(self) -> Result<StartOptions> {
+    pub fn asked(self, caller: &Caller) -> Result<StartOptions> {
         Ok(StartOptions {
             jobs: self.jobs.map(Into::into),
             hosts: self.hosts.0,
-            ..self.each.asked()?
+            ..self.each.asked(caller)?
         })
     }
 }

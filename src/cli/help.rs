@@ -1,5 +1,6 @@
 //! The list of commands in `--help`, by what people want to do. Clap has no headings for commands.
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Command, CommandFactory};
 
 pub const GROUPS: [(&str, &str); 7] = [
@@ -30,6 +31,34 @@ pub fn grouped() -> Command {
         GROUPS.map(group).concat()
     );
     cli.help_template(template)
+}
+
+/// Takes the hidden commands out of an error's suggestions. Clap draws those from all commands.
+pub fn without_hidden_suggestions(mut error: clap::Error) -> clap::Error {
+    if let Some(ContextValue::Strings(mut names)) = error.remove(ContextKind::SuggestedSubcommand) {
+        let cli = super::Cli::command();
+        names.retain(|name| !cli.find_subcommand(name).is_some_and(Command::is_hide_set));
+        if !names.is_empty() {
+            error.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(names));
+        }
+    }
+    error
+}
+
+#[test]
+fn a_typo_suggests_no_hidden_command() {
+    let cli = grouped();
+    let said = |typo: &str| {
+        let error = cli.clone().try_get_matches_from(["multi-harness", typo]).unwrap_err();
+        without_hidden_suggestions(error).to_string()
+    };
+    let hidden = Vec::from_iter(cli.get_subcommands().filter(|command| command.is_hide_set()));
+    assert!(!hidden.is_empty());
+    for command in hidden {
+        let said = said(&format!("{command}s"));
+        assert!(!said.contains(&format!("'{command}'")), "{said}");
+    }
+    assert!(said("reprot").contains("'report'"));
 }
 
 #[test]

@@ -8,8 +8,10 @@ mod attest;
 mod close;
 mod completions;
 mod confined;
+mod dates;
 mod diff;
 mod doctor;
+mod elsewhere;
 mod events;
 mod flags;
 mod foreground;
@@ -179,7 +181,8 @@ fn usage(error: &clap::Error) -> u8 {
         let cause = rendered.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
         return Output { json: true }.error(&Kind::Usage.error(cause, "see --help")).code();
     }
-    drop(help::grouped().try_get_matches().err().as_ref().unwrap_or(error).print());
+    let grouped = help::grouped().try_get_matches().err().map(help::without_hidden_suggestions);
+    drop(grouped.as_ref().unwrap_or(error).print());
     error.exit_code() as u8
 }
 

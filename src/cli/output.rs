@@ -119,17 +119,61 @@ impl Output {
     }
 }
 
+/// Returns the width of the terminal that stdout is, if it is one.
+pub fn terminal_width() -> Option<usize> {
+    let size = stdout().is_terminal().then(ratatui::crossterm::terminal::size)?;
+    size.ok().map(|(columns, _)| columns.into()).filter(|columns| *columns > 0)
+}
+
+/// Breaks a text's lines between words, so that they fit `width`. `first` is put before its first
+/// line, and `others` before the rest. An indented line stays so, and a path or an id stays whole.
+pub fn wrap(words: &str, width: usize, first: &str, others: &str) -> String {
+    let mut lines = Vec::new();
+    for line in words.lines() {
+        let (own, rest) = line.split_at(line.len() - line.trim_start().len());
+        let start = format!("{}{own}", if lines.is_empty() { first } else { others });
+        let indent = format!("{others}{own}");
+        let options = textwrap::Options::new(width)
+            .initial_indent(&start)
+            .subsequent_indent(&indent)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .break_words(false);
+        lines.extend(textwrap::wrap(rest, options).iter().map(|line| line.trim_end().to_owned()));
+    }
+    lines.join("\n")
+}
+
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| text::line(&cell, 300))).collect();
+    table_within(None, rows)
+}
+
+/// Lays out a table. With a `width`, its last column is wrapped to fit: beside the others, or under
+/// them if they leave too little room.
+pub fn table_within<const N: usize>(
+    width: Option<usize>,
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    const LEAST_ROOM: usize = 24;
+    let rows: Vec<_> =
+        rows.into_iter().map(|row| row.map(|cell| text::words(&cell, 300))).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     let line = |row: &[String; N]| {
-        let cells: Vec<_> = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width())))
-            .collect();
-        cells.join("  ").trim_end().to_owned()
+        let padded = |(cell, width): (&String, usize)| {
+            format!("{cell}{}", " ".repeat(width + 2 - cell.width()))
+        };
+        let (start, last) =
+            (row[..N - 1].iter().zip(widths).map(padded).collect::<String>(), &row[N - 1]);
+        match width.filter(|width| !last.is_empty() && start.width() + last.width() > *width) {
+            None => format!("{start}{last}").trim_end().to_owned(),
+            Some(width) if start.width() + LEAST_ROOM > width => {
+                format!("{}\n{}", start.trim_end(), wrap(last, width, "    ", "    "))
+            }
+            Some(width) => {
+                let indent = " ".repeat(start.width());
+                start + &wrap(last, width, &indent, &indent)[indent.len()..]
+            }
+        }
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
@@ -146,4 +190,18 @@ pub fn tokens(usage: &crate::model::outcome::Usage) -> String {
 
 pub fn cost(usage: &crate::model::outcome::Usage) -> String {
     usage.cost_usd.map_or("unknown".into(), |cost| format!("${cost:.4}"))
+}
+
+#[test]
+fn a_tables_last_column_is_wrapped_between_words() {
+    let rows = || [["name", "waits for T-001, but T-001 was rejected"].map(String::from)];
+    assert_eq!(
+        table_within(Some(30), rows()),
+        "name  waits for T-001, but\n      T-001 was rejected"
+    );
+    assert_eq!(
+        table_within(Some(29), rows()),
+        "name\n    waits for T-001, but\n    T-001 was rejected"
+    );
+    assert_eq!(table(rows()), "name  waits for T-001, but T-001 was rejected");
 }

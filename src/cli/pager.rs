@@ -34,20 +34,44 @@ pub fn show(git: &Git, diff: &[u8]) -> Result<()> {
     pager.wait().map(drop).doing("wait for git's pager")
 }
 
-fn colored(diff: &str, Colors { meta, frag, old, new }: &Colors) -> String {
+/// What a line of a diff is.
+#[derive(Clone, Copy)]
+pub enum LineKind {
+    Header,
+    Hunk,
+    Removed,
+    Added,
+    Context,
+}
+
+/// Returns each line of a diff with its kind.
+pub fn lines(diff: &str) -> impl Iterator<Item = (LineKind, &str)> {
     let mut is_in_header = false;
-    let paint = |line: &str| {
+    diff.lines().map(move |line| {
         is_in_header = line.starts_with("diff ") || is_in_header && !line.starts_with("@@");
-        let color = match line.as_bytes().first() {
-            _ if is_in_header => meta,
-            Some(b'@') => frag,
-            Some(b'-') => old,
-            Some(b'+') => new,
-            _ => return format!("{line}\n"),
+        let kind = match line.as_bytes().first() {
+            _ if is_in_header => LineKind::Header,
+            Some(b'@') => LineKind::Hunk,
+            Some(b'-') => LineKind::Removed,
+            Some(b'+') => LineKind::Added,
+            _ => LineKind::Context,
+        };
+        (kind, line)
+    })
+}
+
+fn colored(diff: &str, Colors { meta, frag, old, new }: &Colors) -> String {
+    let paint = |(kind, line)| {
+        let color = match kind {
+            LineKind::Header => meta,
+            LineKind::Hunk => frag,
+            LineKind::Removed => old,
+            LineKind::Added => new,
+            LineKind::Context => return format!("{line}\n"),
         };
         format!("{color}{line}{RESET}\n")
     };
-    diff.lines().map(paint).collect()
+    lines(diff).map(paint).collect()
 }
 
 #[cfg(test)]

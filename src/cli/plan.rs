@@ -73,14 +73,15 @@ impl PlanArgs {
                 let detaches = flags.each.detach;
                 foreground::attend(
                     cx,
-                    cx.call(StartPlans { files, name, asked: flags.asked()?, redo }),
+                    cx.call(StartPlans { files, name, asked: flags.asked(&cx.caller)?, redo }),
                     detaches,
                 )
                 .await
             }
             PlanCommand::Draft { name, text, flags } => {
                 let detaches = flags.detach;
-                let draft = StartDraft { name, asked: flags.asked()?, request: text.read(cx)? };
+                let draft =
+                    StartDraft { name, asked: flags.asked(&cx.caller)?, request: text.read(cx)? };
                 foreground::attend(cx, async { Ok(vec![cx.call(draft).await?]) }, detaches).await
             }
         }

@@ -32,7 +32,7 @@ pub struct RunArgs {
 
 impl RunArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let wanted = self.worker.wanted()?;
+        let wanted = self.worker.wanted(&cx.caller)?;
         let text = self.text.or(wanted.implied_task());
         if text.is_on_stdin() {
             cx.call(ValidateSpawn {

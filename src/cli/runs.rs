@@ -68,7 +68,12 @@ pub fn account(report: &RunReport) -> String {
     let place = if report.merged {
         format!(", merged into {}", report.target.as_deref().unwrap_or("a detached HEAD"))
     } else {
-        report.worktree.as_ref().map(|_| format!(" on {}", report.branch)).unwrap_or_default()
+        let waits = if report.awaits_merge { ", not merged" } else { "" };
+        report
+            .worktree
+            .as_ref()
+            .map(|_| format!(" on {}{waits}", report.branch))
+            .unwrap_or_default()
     };
     let took = format!(
         "{}, cost {}{}",

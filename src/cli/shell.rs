@@ -6,6 +6,7 @@ use std::io::{IsTerminal, stdin};
 use super::output::{Exit, Output};
 use crate::error::{ErrorContext as _, Result};
 use crate::platform::signals::Terminations;
+use crate::requests::name::Scope;
 use crate::workers::caller::Caller;
 use crate::workers::{Context, Request, Update};
 
@@ -21,6 +22,12 @@ pub struct Shell {
 impl Shell {
     pub fn new(caller: Caller, out: Output) -> Self {
         Self { caller, out, least_exit: Cell::new(Exit::Done), has_watchers: Cell::new(false) }
+    }
+
+    /// Returns what `status` and `report` cover when nothing is named. A script gets its own
+    /// session wherever it runs, and so never acts on another's workers.
+    pub fn usual_scope(&self) -> Scope {
+        if self.out.json { Scope::Session } else { Scope::Here }
     }
 
     pub async fn call<R: Request>(&self, request: R) -> Result<R::Reply> {

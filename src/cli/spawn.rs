@@ -30,7 +30,7 @@ pub struct SpawnArgs {
 
 impl SpawnArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
-        let wanted = self.worker.wanted()?;
+        let wanted = self.worker.wanted(&cx.caller)?;
         let text = self.text.or(wanted.implied_task());
         if text.is_on_stdin() {
             let harnesses = Vec::from_iter(self.harness);

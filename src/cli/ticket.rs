@@ -117,7 +117,7 @@ impl TicketArgs {
                     (false, true) => TicketSelection::Next,
                     (false, false) => TicketSelection::Named(ids),
                 };
-                let request = RunTickets { which, asked: flags.asked()?, approves: yes };
+                let request = RunTickets { which, asked: flags.asked(&cx.caller)?, approves: yes };
                 if detaches || cx.out.json || cx.caller.is_agent() || !stdin().is_terminal() {
                     return foreground::attend(cx, cx.call(request), detaches).await;
                 }

@@ -241,17 +241,21 @@ pub fn remove_unneeded_clean_checkout(
 ) -> Result<()> {
     let clean = clean_checkout(removed);
     if clean.exists() {
-        let listed = origin.list(["worktree", "list", "--porcelain", "-z"])?;
-        let mut roots =
-            listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(Path::new);
         let lock = files::lock_file(&clean.with_extension("lock"))?;
-        if !roots.any(|root| root.parent() == removed.root.parent()) && lock.try_lock().is_ok() {
+        if siblings(origin, removed)?.is_empty() && lock.try_lock().is_ok() {
             first()?;
             remove_checkout(origin, &clean)?;
             Lease::of(&clean).release()?;
         }
     }
     Ok(())
+}
+
+/// Lists the roots of the repository's worktrees that are in the same state directory as this one.
+pub fn siblings(origin: &Git, worktree: &Worktree) -> Result<Vec<PathBuf>> {
+    let listed = origin.list(["worktree", "list", "--porcelain", "-z"])?;
+    let roots = listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(PathBuf::from);
+    Ok(roots.filter(|root| root.parent() == worktree.root.parent()).collect())
 }
 
 /// Returns the root of the repository's clean checkout, in which only set-up and checks run. Its

@@ -59,6 +59,12 @@ impl CheckoutState {
         Self { base, verified: None, merged: None, is_set_up: false }
     }
 
+    /// Returns whether the tree with which that task was completed has been merged.
+    pub fn has_merged(&self, task: u32) -> bool {
+        let both = self.verified_by(task).zip(self.merged.as_ref());
+        both.is_some_and(|(verified, merge)| verified.tree == merge.tree)
+    }
+
     /// Returns the snapshot with which `task` was completed, if it is the last verified task. Older
     /// builds recorded none.
     pub fn verified_by(&self, task: u32) -> Option<&Snapshot> {

@@ -118,6 +118,14 @@ impl AttentionKind {
     }
 }
 
+impl Outcome {
+    /// Returns whether it leaves the next move to the task's sender: it is a question, or a failure
+    /// that nobody asked for.
+    pub fn is_unsettled(self) -> bool {
+        !matches!(self, Self::Completed | Self::Interrupted | Self::Stopped)
+    }
+}
+
 display_as_json!(Outcome, FailureKind, AttentionKind);
 
 /// Tokens and cost. `None` is unknown, which is not the same as zero. Input excludes what was read

@@ -11,7 +11,7 @@ use super::contract::Verification;
 use super::host::Host;
 use super::ids::{HarnessName, Name, TaskKey};
 use super::options::{Access, Backend};
-use super::outcome::{Attention, Failure, FailureKind, Outcome, TaskEnding, Usage};
+use super::outcome::{Attention, AttentionKind, Failure, FailureKind, Outcome, TaskEnding, Usage};
 use super::schema::{self, Fit};
 use super::sign_off::SignOff;
 use super::spec::Spec;
@@ -141,6 +141,31 @@ fn way_to_go_on(spec: &Spec, ending: &TaskEnding, took: Duration) -> Option<Stri
     Some(format!("multi-harness send {}{more} continue", spec.name.for_commands(&spec.session)))
 }
 
+/// How much a worker or a run asks of a person. Screens list them in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// It has a question, has failed, or waits for approval.
+    NeedsYou,
+    /// It waits for a prerequisite that needs a person.
+    HeldUp,
+    ToMerge,
+    Working,
+    /// It will start by itself.
+    Queued,
+    Idle,
+    Done,
+}
+
+impl Urgency {
+    /// Returns whether the work gets no further until a person acts.
+    pub fn needs_a_person(self) -> bool {
+        self <= Self::ToMerge
+    }
+}
+
+/// What screens call verified work that is not merged.
+pub const TO_MERGE: &str = "to merge";
+
 /// A worker's present state.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkerReport {
@@ -168,6 +193,14 @@ pub struct WorkerReport {
     pub access: Access,
     pub role: Option<String>,
     pub branch: Option<String>,
+    /// The root of the worktree that it works in.
+    pub worktree: Option<PathBuf>,
+    /// Whether the work of its last task has been merged.
+    pub merged: bool,
+    /// Whether that work is verified, has changes, and has not been merged.
+    pub awaits_merge: bool,
+    #[serde(with = "humantime_serde")]
+    pub created_at: SystemTime,
     pub conversation: Option<String>,
     /// The run that it works for.
     pub plan: Option<Name>,
@@ -210,10 +243,42 @@ impl WorkerReport {
             access: spec.access,
             role: spec.role.clone(),
             branch: spec.workplace().map(|worktree| worktree.branch.clone()),
+            worktree: spec.workplace().map(|worktree| worktree.root.clone()),
+            merged: state.checkout.as_ref().is_some_and(|own| own.has_merged(state.tasks)),
+            awaits_merge: false,
+            created_at: spec.created,
             conversation: state.conversation.clone(),
             plan: spec.plan.clone(),
             host: spec.remote.as_ref().map(|remote| remote.host.clone()),
             out_of_reach: state.out_of_reach().map(Into::into),
+        }
+    }
+
+    /// Returns how much it asks of a person.
+    pub fn urgency(&self) -> Urgency {
+        match (&self.attention, self.state) {
+            (Some(held), _) if held.kind != AttentionKind::Limited => Urgency::NeedsYou,
+            _ if self.awaits_merge => Urgency::ToMerge,
+            (_, WorkerStatus::Closed) => Urgency::Done,
+            _ if self.merged => Urgency::Done,
+            _ if self.outcome.is_some_and(Outcome::is_unsettled) => Urgency::NeedsYou,
+            (_, WorkerStatus::Blocked | WorkerStatus::Running | WorkerStatus::Starting) => {
+                Urgency::Working
+            }
+            _ => Urgency::Idle,
+        }
+    }
+
+    /// Says how it stands, in the word or two that matter most to a person.
+    pub fn standing(&self) -> String {
+        let is_retrying = self.activity.as_ref().is_some_and(|doing| doing.starts_with("retrying"));
+        match (&self.attention, self.outcome) {
+            (Some(held), _) => held.kind.to_string(),
+            _ if self.awaits_merge => TO_MERGE.into(),
+            _ if self.merged => "merged".into(),
+            (_, Some(outcome)) if self.urgency() == Urgency::NeedsYou => outcome.to_string(),
+            _ if is_retrying => "retrying".into(),
+            _ => self.state.to_string(),
         }
     }
 

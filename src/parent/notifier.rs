@@ -14,7 +14,7 @@ use super::claims::Claimed;
 use super::notice;
 use crate::adapters::{Inbox, Receipt};
 use crate::error::{ErrorContext, Result};
-use crate::model::ids::TaskKey;
+use crate::model::ids::{Name, TaskKey};
 use crate::model::outcome::{Attention, AttentionKind, Outcome};
 use crate::model::report::TaskReport;
 use crate::plans::report::RunReport;
@@ -45,6 +45,7 @@ struct News {
 
 /// Watches a session's workers and runs.
 struct SessionWatch {
+    session: Name,
     workers: LiveStates,
     runs: LiveStates<Run>,
 }
@@ -52,6 +53,7 @@ struct SessionWatch {
 impl SessionWatch {
     fn new(Caller { home, session, .. }: &Caller) -> Result<Self> {
         Ok(Self {
+            session: session.clone(),
             workers: LiveStates::new(home, WatchScope::Session(session.clone()))?,
             runs: LiveStates::new(home, WatchScope::Session(session.clone()))?,
         })
@@ -82,8 +84,9 @@ impl SessionWatch {
                     .and_then(|open| Some(news(open.number, Some(open.attention()?)))),
             );
         }
-        let active =
-            self.runs.iter().filter(|(_, summary)| summary.is_going() && !summary.is_held_up);
+        let runs =
+            || self.runs.iter().filter(|(run, summary)| *summary.reader(&run.spec) == self.session);
+        let active = runs().filter(|(_, summary)| summary.is_going() && !summary.is_held_up);
         let active: HashSet<_> = active.filter_map(|(_, summary)| summary.batch).collect();
         // A batch's endings share one notice, when nothing more happens in it. A question cannot
         // wait for that.
@@ -92,7 +95,7 @@ impl SessionWatch {
                 || summary.attention.is_some() && !summary.is_held_up;
             asks || summary.batch.is_none_or(|batch| !active.contains(&batch))
         };
-        let due = self.runs.iter().filter(|(_, summary)| is_due(summary));
+        let due = runs().filter(|(_, summary)| is_due(summary));
         present.extend(due.filter_map(|(run, summary)| News::of_run(run, summary)));
         present
     }

@@ -9,6 +9,7 @@ use crate::model::ids::Target;
 use crate::plans::report::RunReport;
 use crate::plans::verbs::start::StartOptions;
 use crate::requests::plans::{Resume, StartDraft, StartPlans};
+use crate::requests::start::with_start;
 use crate::text;
 use crate::tickets::requests::ListTickets;
 use crate::tickets::ticket::NewTicket;
@@ -41,20 +42,20 @@ fn all_started(runs: &[RunReport]) -> ToolOutput {
     }
 }
 
-fn asked(args: &ToolArgs) -> StartOptions {
-    StartOptions {
+fn asked(cx: &Context<'_>, args: &ToolArgs) -> Result<StartOptions> {
+    Ok(StartOptions {
         hold: None,
         harness: args.harness,
-        wanted: args.wanted.clone(),
+        wanted: with_start(cx.caller, args.wanted.clone())?,
         options: args.plan.clone(),
         jobs: args.jobs,
         hosts: Vec::new(),
-    }
+    })
 }
 
 /// Carries out the action `plan`: runs plan files, or has a plan drafted.
 pub async fn start(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
-    let asked = asked(args);
+    let asked = asked(cx, args)?;
     let name = || {
         required(
             args.subject(),
@@ -106,7 +107,7 @@ pub async fn ticket(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
             TicketSelection::Named(ids.collect::<Result<_>>()?)
         };
         return Ok(all_started(
-            &RunTickets { which, asked: asked(args), approves: false }.run(cx).await?,
+            &RunTickets { which, asked: asked(cx, args)?, approves: false }.run(cx).await?,
         ));
     }
     let listed = ListTickets {}.run(cx).await?;

@@ -41,6 +41,7 @@ pub enum ToolAction {
     Pr,
     Plan,
     Ticket,
+    Adopt,
 }
 
 /// The arguments of one call.
@@ -153,8 +154,8 @@ pub fn definition(caller: &Caller) -> Value {
          says, and its answer is a claim to check. spawn needs name, task, and harness or role. \
          plan runs file step by step on a branch, or with name and task drafts one for the user \
          to approve. ticket lists tickets, writes one from task (its first line the title), or \
-         runs target: ids, or all. The other actions take target. Close a worker when done. \
-         Roles: {}.",
+         runs target: ids, or all. The other actions take target. adopt takes over a run that the \
+         user started. Close a worker when done. Roles: {}.",
         crate::text::head(&roles.join(", "), MAX_ROLE_LIST)
     );
     json!({"name": NAME, "description": description, "schema": {"type": "object", "properties": properties()}})
@@ -178,6 +179,7 @@ fn properties() -> Map<String, Value> {
         "pr",
         "plan",
         "ticket",
+        "adopt",
     ];
     let own = [
         ("action", json!({"type": "string", "enum": actions, "description": "Default spawn"})),

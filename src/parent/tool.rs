@@ -17,7 +17,9 @@ use crate::requests::direct::{Interrupt, Screen, Steer};
 use crate::requests::finish::Merge;
 use crate::requests::look::{Diff, GetResult, Status};
 use crate::requests::name::{Named, Scope};
+use crate::requests::plans::AdoptRun;
 use crate::requests::pull_request::OpenPullRequest;
+use crate::requests::start::with_start;
 use crate::requests::wait::Wait;
 use crate::text;
 use crate::workers::merge::Merged;
@@ -69,6 +71,12 @@ pub async fn call(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
     let max_time = args.wanted.options.max_time.map(|span| span.0);
     match args.action {
         ToolAction::Spawn => spawn(cx, args).await,
+        ToolAction::Adopt => {
+            let run = AdoptRun { run: worker()? }.run(cx).await?;
+            let mut done = results(&[], std::slice::from_ref(&run));
+            done.text.insert_str(0, &format!("{} is yours now.\n\n", run.plan));
+            Ok(ToolOutput { dispatched: !run.has_ended(), ..done })
+        }
         ToolAction::Ticket => plans::ticket(cx, args).await,
         ToolAction::Plan => plans::start(cx, args).await,
         ToolAction::Send => {
@@ -173,8 +181,14 @@ async fn spawn(cx: &Context<'_>, args: &ToolArgs) -> Result<ToolOutput> {
         "task",
         "what the worker should do",
     )?;
-    let Spawned { task, cwd, access } =
-        Spawn { name, harness: args.harness, wanted: args.wanted.clone(), prompt }.run(cx).await?;
+    let Spawned { task, cwd, access } = Spawn {
+        name,
+        harness: args.harness,
+        wanted: with_start(cx.caller, args.wanted.clone())?,
+        prompt,
+    }
+    .run(cx)
+    .await?;
     let text = format!(
         "Started {} on {} in {}, with {access} access.",
         task.task,

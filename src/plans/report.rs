@@ -23,8 +23,8 @@ use crate::model::Concern;
 use crate::model::ids::{Name, Target, TaskKey};
 use crate::model::object_id::CommitId;
 use crate::model::options::display_as_json;
-use crate::model::outcome::{Attention, Failure, Outcome, Usage};
-use crate::model::report::WorkerReport;
+use crate::model::outcome::{Attention, AttentionKind, Failure, Outcome, Usage};
+use crate::model::report::{TO_MERGE, Urgency, WorkerReport};
 use crate::model::state::WorkerStatus;
 use crate::text;
 
@@ -33,7 +33,11 @@ use crate::text;
 pub struct RunReport {
     pub plan: Name,
     pub session: Name,
+    /// The session of the parent that has taken it over from the shell, if one has.
+    pub adopted_by: Option<Name>,
     pub uid: Uuid,
+    #[serde(with = "humantime_serde")]
+    pub created_at: SystemTime,
     /// How often it has been started.
     pub launches: u32,
     /// The plan's file, from the repository's root if it is inside that.
@@ -59,6 +63,8 @@ pub struct RunReport {
     pub branch: String,
     pub worktree: Option<PathBuf>,
     pub merged: bool,
+    /// Whether its work is finished and verified, and has not been merged.
+    pub awaits_merge: bool,
     /// The user's branch, which it is merged into. `None` for a detached HEAD.
     pub target: Option<String>,
     pub pull_request: Option<PullReport>,
@@ -236,7 +242,9 @@ impl Run {
         RunReport {
             plan: spec.name.clone(),
             session: spec.session.clone(),
+            adopted_by: state.adopted_by.clone(),
             uid: spec.uid,
+            created_at: spec.created,
             launches: state.launches,
             file: file.map(|file| file.strip_prefix(&spec.worktree.origin).unwrap_or(file).into()),
             format: state.plan.as_ref().map(|plan| plan.format),
@@ -256,6 +264,7 @@ impl Run {
             branch: self.worktree().branch,
             worktree: state.holder.as_ref().map(|_| spec.worktree.root.clone()),
             merged: state.merged.is_some(),
+            awaits_merge: state.awaits_merge(),
             target: state.orders().target.clone(),
             pull_request: state.pull.opened.as_ref().map(|opened| PullReport {
                 url: opened.url.clone(),
@@ -364,11 +373,13 @@ impl RunReport {
         self.has_ended() && matches!(self.outcome, None | Some(Outcome::NeedsInput))
     }
 
-    /// Returns whether a worker is the run's own, and has a goal that is not done.
+    /// Returns whether a screen lists this worker under the run: it is at work for it. A run that
+    /// has ended speaks for its workers.
     pub fn shows(&self, worker: &WorkerReport) -> bool {
         worker.plan.as_ref() == Some(&self.plan)
             && worker.session == self.session
             && worker.state != WorkerStatus::Closed
+            && !self.has_ended()
     }
 
     /// Lists what a person should know of, though it needs nothing from them: resolved conflicts,
@@ -419,6 +430,54 @@ impl RunReport {
             (None, None) if self.is_queued() => "queued".into(),
             (None, None) => "running".into(),
         }
+    }
+
+    /// Says how it stands, as [`state`](Self::state) does, and of finished work whether it is
+    /// merged.
+    pub fn standing(&self) -> String {
+        match self.outcome {
+            Some(Outcome::Completed) if self.merged => "merged".into(),
+            _ if self.awaits_merge => TO_MERGE.into(),
+            _ => self.state(),
+        }
+    }
+
+    /// Returns how much it asks of a person.
+    pub fn urgency(&self) -> Urgency {
+        match (self.outcome, self.attention.as_ref().map(|held| held.kind)) {
+            _ if self.awaits_merge => Urgency::ToMerge,
+            (Some(Outcome::Completed), _) if self.merged || self.worktree.is_none() => {
+                Urgency::Done
+            }
+            // It has changed nothing. A summary is then a drafter's advice against the work.
+            (Some(Outcome::Completed), _) if self.summary.is_none() => Urgency::Done,
+            (Some(_), _) => Urgency::NeedsYou,
+            _ if self.held_up => Urgency::HeldUp,
+            (_, Some(AttentionKind::Dependency)) => Urgency::Queued,
+            _ if self.is_queued() => Urgency::Queued,
+            (_, None | Some(AttentionKind::Limited)) => Urgency::Working,
+            (_, Some(_)) => Urgency::NeedsYou,
+        }
+    }
+
+    /// Says what a row of a screen adds to its [`standing`](Self::standing): what it is doing, or
+    /// else what it is about or how far it has come.
+    pub fn gist(&self) -> String {
+        if self.pid.is_some() {
+            return self.progress();
+        }
+        let waits = self.activity.clone().filter(|_| !self.waits_for.is_empty());
+        let count = || (!self.steps.is_empty()).then(|| self.count());
+        let pull =
+            self.pull_request.as_ref().map(|pull| format!("#{} {}", pull.number, pull.state));
+        let words = [waits.or_else(|| self.topic()).or_else(count), pull];
+        Vec::from_iter(words.into_iter().flatten()).join(", ")
+    }
+
+    /// Returns what a ticket is about, in the words that follow its id in its branch's name.
+    pub fn topic(&self) -> Option<String> {
+        let (_, slug) = self.branch.split_once(&format!("/{}-", self.plan))?;
+        Some(slug.replace('-', " "))
     }
 
     /// Counts the steps that are done, such as `2 of 5 steps`. Those that changed nothing are

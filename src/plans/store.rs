@@ -1,7 +1,7 @@
 //! One run's folder: what it is, its journal, and the lock by which its runner is known to live.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -55,6 +55,8 @@ pub struct Summary {
     /// Whether its pull request is watched, whether or not it has a runner.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_watched: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopted_by: Option<Name>,
 }
 
 impl Summary {
@@ -78,6 +80,7 @@ impl Summary {
             batch: state.orders().batch,
             delivery: state.delivery(),
             is_held_up: state.is_held_up(),
+            adopted_by: state.adopted_by.clone(),
         }
     }
 
@@ -86,6 +89,11 @@ impl Summary {
         let standing =
             |one: &Self| (one.launches, one.runner, one.batch, one.delivery, one.is_held_up);
         standing(self) == standing(other)
+    }
+
+    /// Returns the session that gets the run's results.
+    pub fn reader<'a>(&'a self, spec: &'a RunSpec) -> &'a Name {
+        self.adopted_by.as_ref().unwrap_or(&spec.session)
     }
 
     /// Returns whether the present launch has not ended.
@@ -192,13 +200,34 @@ impl Run {
         }
     }
 
-    /// Lists the runs' folders, of one session or of all.
+    /// Lists the runs' folders, of one session or of all. A session has those that it has adopted,
+    /// too.
     pub fn dirs(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>> {
-        let prefix = session.map_or_else(String::new, |session| format!("{}.", session.key()));
-        Ok(files::list(&home.runs_dir())?
-            .into_iter()
-            .filter(|dir| files::file_name(dir).starts_with(&prefix))
-            .collect())
+        let mut dirs = Self::possible_dirs(home, session)?;
+        if let Some(session) = session {
+            dirs.retain(|dir| was_started_in(dir, session) || Self::is_adopted(home, dir, session));
+        }
+        Ok(dirs)
+    }
+
+    /// Lists the folders of the runs that a session has started, and of those that it could adopt.
+    fn possible_dirs(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>> {
+        let (mut dirs, shell) = (files::list(&home.runs_dir())?, Name::default_session());
+        if let Some(session) = session {
+            dirs.retain(|dir| was_started_in(dir, session) || was_started_in(dir, &shell));
+        }
+        Ok(dirs)
+    }
+
+    /// Returns whether `dir` holds a run that this session has adopted.
+    pub fn is_adopted(home: &Home, dir: &Path, session: &Name) -> bool {
+        let summary = Self::unread(home, dir.into()).and_then(|mut run| run.summary());
+        summary.is_ok_and(|summary| summary.adopted_by.as_ref() == Some(session))
+    }
+
+    /// Returns the session that gets its results.
+    pub fn reader(&self) -> &Name {
+        self.state.adopted_by.as_ref().unwrap_or(&self.spec.session)
     }
 
     /// Opens the runs whose summary is `wanted`, and replays no other. One that cannot be read is
@@ -466,8 +495,9 @@ impl Watched for Run {
         Ok(vec![home.runs_dir()])
     }
 
+    /// A session may adopt one of the shell's runs at any time, so those are watched for it too.
     fn list(home: &Home, session: Option<&Name>) -> Result<Vec<PathBuf>> {
-        Self::dirs(home, session)
+        Self::possible_dirs(home, session)
     }
 
     fn at(home: &Home, dir: PathBuf) -> Result<Self> {
@@ -503,7 +533,11 @@ pub fn users_dir(spec: &RunSpec) -> PathBuf {
         .unwrap_or_else(|| spec.worktree.origin.clone())
 }
 
-fn removed(dir: &std::path::Path) -> Error {
+fn was_started_in(dir: &Path, session: &Name) -> bool {
+    files::file_name(dir).split_once('.').is_some_and(|(own, _)| own == session.key())
+}
+
+fn removed(dir: &Path) -> Error {
     Kind::NotFound
         .error(format!("the run is gone: {} was deleted", dir.display()), "run its plan again")
 }

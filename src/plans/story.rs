@@ -113,6 +113,7 @@ fn words(event: &RunEvent, state: &RunState) -> Option<String> {
         RunEvent::Amended { by, reason, .. } => {
             format!("amended by {by}: {}", text::line(reason, 200))
         }
+        RunEvent::Adopted { session } => format!("session {session} has taken it over"),
         RunEvent::StopAsked => format!("it stops once {} is done", label()?),
         RunEvent::Rewound { from, .. } => {
             format!("step {} and those after it are done again", from + 1)

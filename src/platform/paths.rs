@@ -18,6 +18,14 @@ pub fn with_slashes(path: &str) -> Cow<'_, str> {
     if cfg!(windows) { path.replace('\\', "/").into() } else { path.into() }
 }
 
+/// Spells a path for a person, with `~` for their home directory.
+pub fn with_tilde(path: &Path) -> String {
+    match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
+        Some(within) if within != "" => Path::new("~").join(within).display().to_string(),
+        _ => path.display().to_string(),
+    }
+}
+
 /// Returns one spelling for an absolute path as any of the system's shells takes it, or `None` if
 /// it is relative.
 pub fn absolute_in_shell(path: &str) -> Option<String> {

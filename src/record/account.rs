@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::focus::Elsewhere;
 use super::in_parallel;
 use super::needs::{self, Need};
 use super::runs::{RunAccount, RunStory};
@@ -13,6 +14,7 @@ use super::tally::Tally;
 use super::tasks::TaskAccount;
 use super::workers::{LandingRecord, WorkerStory};
 use crate::error::{Error, Kind, Result};
+use crate::model::report::Urgency;
 use crate::store::decisions::{self, RuleDecision};
 use crate::store::{Home, Worker};
 
@@ -20,8 +22,8 @@ use crate::store::{Home, Worker};
 pub(super) const EXCERPT: usize = 300;
 
 /// Reads the journals into an account, with long texts shortened.
-pub fn report(home: &Home, sources: RecordSources) -> Result<Account> {
-    let mut account = Account::of(Stories::read(home, sources)?)?;
+pub fn report(home: &Home, sources: RecordSources, since: Option<SystemTime>) -> Result<Account> {
+    let mut account = Account::of(Stories::read(home, sources)?, since)?;
     account.shorten(EXCERPT);
     Ok(account)
 }
@@ -34,6 +36,9 @@ pub struct Account {
     pub from: Option<SystemTime>,
     #[serde(with = "humantime_serde")]
     pub to: Option<SystemTime>,
+    /// What was over before then is left out, unless it needs a person.
+    #[serde(with = "humantime_serde")]
+    pub since: Option<SystemTime>,
     pub needs: Vec<Need>,
     pub total: Tally,
     pub by_plan: Vec<Tally>,
@@ -47,6 +52,9 @@ pub struct Account {
     pub refusals: Vec<RuleDecision>,
     /// What could not be read, and so is in none of the above.
     pub errors: Vec<Error>,
+    /// The work that a repository's account leaves out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub elsewhere: Vec<Elsewhere>,
 }
 
 /// The journals of a scope, each read by itself.
@@ -61,11 +69,10 @@ pub(super) struct Stories {
 impl Stories {
     /// One that cannot be read hides no other.
     pub fn read(home: &Home, sources: RecordSources) -> Result<Self> {
-        let with_session = sources.session.is_none();
         let mut workers = Vec::new();
         let mut errors = Vec::new();
         for story in in_parallel(&sources.worker_dirs, |dir| {
-            WorkerStory::read(Worker::open(home, dir.clone())?, with_session)
+            WorkerStory::read(Worker::open(home, dir.clone())?, &sources.labels)
         }) {
             match story {
                 Ok(story) => workers.push(story),
@@ -76,7 +83,7 @@ impl Stories {
         }
         let mut runs = Vec::new();
         for dir in &sources.run_dirs {
-            match RunStory::read(home, dir.clone(), with_session) {
+            match RunStory::read(home, dir.clone(), &sources.labels) {
                 Ok(story) => runs.push(story),
                 Err(error) => errors.push(error),
             }
@@ -110,8 +117,9 @@ impl Stories {
 }
 
 impl Account {
-    pub(super) fn of(stories: Stories) -> Result<Self> {
-        let refusals = stories.refusals()?;
+    pub(super) fn of(mut stories: Stories, since: Option<SystemTime>) -> Result<Self> {
+        let mut refusals = stories.refusals()?;
+        stories.runs.sort_by_key(|story| (story.account.report.urgency(), story.run.spec.created));
         let of_runs = stories.runs.iter().flat_map(|story| needs::of_run(&story.account));
         let mut needs: Vec<_> =
             of_runs.chain(stories.workers.iter().filter_map(needs::of_worker)).collect();
@@ -123,9 +131,17 @@ impl Account {
             merges.extend(story.merges);
         }
         let mut plans = Vec::new();
+        stories.runs.sort_by(|a, b| a.run.dir.cmp(&b.run.dir));
         for story in stories.runs {
             plans.push(story.account);
             merges.extend(story.merges);
+        }
+        if let Some(since) = since {
+            tasks.retain(|task| task.last_seen().is_some_and(|seen| seen >= since));
+            plans.retain(|plan| plan.updated_at >= since || plan.report.urgency() != Urgency::Done);
+            plans.iter_mut().for_each(|plan| plan.spans.retain(|span| span.to >= since));
+            merges.retain(|merge| merge.at >= since);
+            refusals.retain(|refusal| refusal.at >= since);
         }
         let spans = || {
             tasks
@@ -141,6 +157,7 @@ impl Account {
             title: stories.sources.title,
             from,
             to,
+            since,
             needs,
             total: Tally::of("total", &tasks),
             by_plan: Tally::by(&tasks, |task| task.plan.as_deref()),
@@ -154,6 +171,7 @@ impl Account {
             merges,
             refusals,
             errors: stories.errors,
+            elsewhere: stories.sources.elsewhere,
         })
     }
 

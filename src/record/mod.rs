@@ -3,11 +3,12 @@
 //!
 //! [`sources`] lists journals. [`account`] reads them into one value, which [`page`] and
 //! [`handoff`] put into words. [`attest`] reads their bytes, and so works on a journal that nothing
-//! else can open.
+//! else can open. [`focus`] says which work a screen leads with.
 
 pub mod account;
 pub mod attest;
 mod audit;
+pub mod focus;
 pub mod handoff;
 pub mod needs;
 pub mod page;

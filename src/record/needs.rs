@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::runs::RunAccount;
+use super::tasks::TaskAccount;
 use super::workers::WorkerStory;
+use crate::model::brief;
 use crate::model::outcome::{AttentionKind, Outcome};
-use crate::model::state::WorkerStatus;
+use crate::model::report::Urgency;
 use crate::text;
 
 /// One such thing.
@@ -24,32 +26,45 @@ pub struct Need {
 pub(super) fn of_worker(story: &WorkerStory) -> Option<Need> {
     story.worker.spec.plan.is_none().then_some(())?;
     let task = story.tasks.iter().find(|task| task.outcome.is_none()).or(story.tasks.last())?;
-    let (reason, verb) = match (task.outcome, &task.attention) {
-        (None, Some(attention)) => {
-            let verb = match attention.kind {
-                AttentionKind::Limited => return None,
-                AttentionKind::Blocked | AttentionKind::Paused | AttentionKind::Overdue => "attach",
-                _ => "status",
-            };
-            let verb = if story.worker.spec.has_pane() { verb } else { "status" };
-            (format!("is {}: {}", attention.kind, attention.message), verb)
+    let urgency = story.worker.status(&story.state).urgency();
+    let command = |verb: &str| format!("multi-harness {verb} {}", story.name_for_commands());
+    let (reason, command) = match (urgency, task.outcome, &task.attention) {
+        (Urgency::NeedsYou, None, Some(attention)) => {
+            let is_in_pane = matches!(
+                attention.kind,
+                AttentionKind::Blocked | AttentionKind::Paused | AttentionKind::Overdue
+            );
+            let verb = if is_in_pane && story.worker.spec.has_pane() { "attach" } else { "status" };
+            (format!("is {}: {}", attention.kind, attention.message), command(verb))
         }
-        (Some(Outcome::NeedsInput), _) if story.state.status() != WorkerStatus::Closed => {
-            (format!("asks: {}", task.summary.as_deref().unwrap_or_default()), "send")
+        (Urgency::NeedsYou, Some(Outcome::NeedsInput), _) => {
+            (format!("asks: {}", task.summary.as_deref().unwrap_or_default()), command("send"))
         }
-        (Some(Outcome::Completed), _) => {
-            let checkout = story.state.checkout.as_ref()?;
-            let tree = &checkout.verified_by(task.number)?.tree;
-            let changed = task.verification.as_ref()?.changed.len();
-            if changed == 0 || checkout.merged.as_ref().is_some_and(|merge| merge.tree == *tree) {
-                return None;
-            }
-            (format!("is verified and not merged: {}", text::count(changed, "file")), "merge")
+        (Urgency::NeedsYou, Some(outcome), _) => {
+            let result = story.worker.report(task.number, &story.state).ok();
+            (
+                format!(
+                    "{outcome}{}",
+                    cause_of(task).map(|why| format!(": {why}")).unwrap_or_default()
+                ),
+                result.and_then(|result| result.hint).unwrap_or(command("send") + " ADVICE"),
+            )
+        }
+        (Urgency::ToMerge, ..) => {
+            let changed = text::count(task.verification.as_ref()?.changed.len(), "file");
+            (format!("is verified and not merged: {changed}"), command("merge"))
         }
         _ => return None,
     };
-    let command = format!("multi-harness {verb} {}", story.name_for_commands());
-    Some(Need { subject: task.task.clone(), reason, command, holds_up_work: verb != "merge" })
+    let holds_up_work = urgency != Urgency::ToMerge;
+    Some(Need { subject: task.task.clone(), reason, command, holds_up_work })
+}
+
+/// Returns all that says why a task has failed, with the output of its checks.
+fn cause_of(task: &TaskAccount) -> Option<String> {
+    let evidence = task.verification.as_ref().map(brief::evidence);
+    let evidence = evidence.filter(|evidence| !evidence.trim().is_empty() && task.error.is_none());
+    evidence.map(|evidence| evidence.trim().into()).or_else(|| task.trouble())
 }
 
 /// Lists what holds a run up, what its workers have left to a person, and its concerns.
@@ -80,9 +95,8 @@ fn hold_up(RunAccount { name, report, .. }: &RunAccount) -> Option<Need> {
     let causes = report.summary.iter().chain(report.error.iter().map(|error| &error.message));
     let cause = Some(Vec::from_iter(causes.map(String::as_str)).join("\n"))
         .filter(|cause| !cause.is_empty());
-    let has_work = report.steps.iter().any(|step| step.commit.is_some());
     let reason = match (report.outcome, &report.attention) {
-        (Some(Outcome::Completed), _) if report.merged || report.worktree.is_none() => return None,
+        _ if !report.urgency().needs_a_person() => return None,
         (Some(Outcome::Completed), _) if report.pull_request.is_some() => {
             let pull = report.pull_request.as_ref()?;
             let reason = format!("waits for you to merge #{}", pull.number);
@@ -93,20 +107,16 @@ fn hold_up(RunAccount { name, report, .. }: &RunAccount) -> Option<Need> {
                 holds_up_work: false,
             });
         }
-        (Some(Outcome::Completed), _) if has_work || cause.is_none() => {
+        _ if report.awaits_merge => {
             format!("is verified and not merged: {}", report.count())
         }
-        (Some(Outcome::NeedsInput), _) => format!("asks: {}", cause?),
+        (Some(Outcome::NeedsInput), _) => format!("asks: {}", cause.unwrap_or_default()),
         (Some(outcome), _) => format!("{outcome}: {}", cause.unwrap_or_else(|| report.count())),
         (None, Some(held)) if held.kind == AttentionKind::Approval => {
             cause.unwrap_or("waits for approval".into())
         }
-        (None, Some(held)) if held.kind == AttentionKind::Dependency => {
-            report.held_up.then(|| held.message.clone())?
-        }
-        (None, Some(held)) if held.kind != AttentionKind::Limited => {
-            format!("is {}: {}", held.kind, held.message)
-        }
+        (None, Some(held)) if report.held_up => held.message.clone(),
+        (None, Some(held)) => format!("is {}: {}", held.kind, held.message),
         (None, _) => return None,
     };
     let verb = if report.held_up { "status" } else { "attach" };

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::focus::Labels;
 use super::tasks::{Span, SpanKind};
 use super::workers::LandingRecord;
 use crate::error::Result;
@@ -20,6 +21,13 @@ pub struct RunAccount {
     pub name: String,
     #[serde(flatten)]
     pub report: RunReport,
+    /// In a word or two, such as `merged` or `to merge`.
+    pub standing: String,
+    /// What a ticket is about.
+    pub topic: Option<String>,
+    /// When something last happened in it.
+    #[serde(with = "humantime_serde")]
+    pub updated_at: SystemTime,
     pub approvals: Vec<ApprovalRecord>,
     /// The time that went to no task: its own checks, and its waits.
     pub spans: Vec<Span>,
@@ -42,15 +50,11 @@ pub(super) struct RunStory {
 }
 
 impl RunStory {
-    pub fn read(home: &Home, dir: PathBuf, with_session: bool) -> Result<Self> {
+    pub fn read(home: &Home, dir: PathBuf, labels: &Labels) -> Result<Self> {
         let mut run = Run::unread(home, dir)?;
-        let name = if with_session {
-            format!("{}/{}", run.spec.session, run.spec.name)
-        } else {
-            run.spec.name.to_string()
-        };
+        let name = labels.of(&run.spec.session, &run.spec.name);
         let (mut approvals, mut merges, mut spans) = (Vec::new(), Vec::new(), Vec::new());
-        let mut open = None;
+        let (mut open, mut updated_at) = (None, run.spec.created);
         run.look(&mut |entry, _| {
             let at = entry.at;
             let kind = match &entry.event {
@@ -61,6 +65,7 @@ impl RunStory {
                     return;
                 }
                 RunEvent::Shared(_) | RunEvent::Decided { .. } | RunEvent::Amended { .. } => return,
+                RunEvent::Adopted { .. } => return,
                 RunEvent::Queued(_) => Some(SpanKind::Queued),
                 RunEvent::Busy { with } if with.contains("check") || with.contains("set-up") => {
                     Some(SpanKind::Checking)
@@ -70,6 +75,7 @@ impl RunStory {
                 RunEvent::Ended(ending) if ending.topic.is_some() => Some(SpanKind::Waiting),
                 _ => None,
             };
+            updated_at = at;
             let waits_for = if let RunEvent::Queued(wait) = &entry.event {
                 wait.waits_for.clone()
             } else {
@@ -89,10 +95,13 @@ impl RunStory {
                 _ => {}
             }
         })?;
-        let is_going = run.state.ending().is_none();
+        // A wait for a person would stretch the timeline from the night to the morning.
+        let is_going = run.state.ending().is_none() && !run.state.is_held_up();
         spans.extend(open.filter(|_| is_going).map(|span| Span { to: SystemTime::now(), ..span }));
+        let report = run.report();
+        let (standing, topic) = (report.standing(), report.topic());
         Ok(Self {
-            account: RunAccount { name, report: run.report(), approvals, spans },
+            account: RunAccount { name, report, standing, topic, updated_at, approvals, spans },
             run,
             merges,
         })

@@ -54,6 +54,19 @@ impl Tally {
         tally
     }
 
+    /// Adds up the tasks, time, tokens and cost of several.
+    pub fn sum(all: &[Self]) -> Self {
+        Self {
+            tasks: all.iter().map(|one| one.tasks).sum(),
+            duration_ms: all.iter().map(|one| one.duration_ms).sum(),
+            tokens: all.iter().try_fold(0u64, |sum, one| Some(sum.saturating_add(one.tokens?))),
+            known_tokens: all.iter().fold(0, |sum, one| one.known_tokens.saturating_add(sum)),
+            cost_usd: all.iter().map(|one| one.cost_usd).sum(),
+            known_cost_usd: all.iter().map(|one| one.known_cost_usd).sum(),
+            ..Self::default()
+        }
+    }
+
     /// One for each name that `group` gives, the dearest first.
     pub(super) fn by(
         tasks: &[TaskAccount],

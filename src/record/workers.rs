@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::focus::Labels;
 use super::tasks::TaskAccount;
 use crate::error::Result;
 use crate::model::event::WorkerEvent;
@@ -31,11 +32,10 @@ pub struct LandingRecord {
 }
 
 impl WorkerStory {
-    pub fn read(worker: Worker, with_session: bool) -> Result<Self> {
+    pub fn read(worker: Worker, labels: &Labels) -> Result<Self> {
         // Looking records a supervisor's death, so it comes first.
         let state = worker.state()?;
-        let label =
-            if with_session { worker.spec.full_name() } else { worker.spec.name.to_string() };
+        let label = labels.of(&worker.spec.session, &worker.spec.name);
         let mut tasks: Vec<TaskAccount> = Vec::new();
         let mut merges = Vec::new();
         worker.events(|at, event| match event {

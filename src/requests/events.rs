@@ -57,8 +57,13 @@ impl Request for Events {
                 .iter()
                 .map(|(worker, _)| worker)
                 .filter(|worker| changed.contains(&worker.dir));
-            let runs =
-                runs.iter().map(|(run, _)| run.dir.clone()).filter(|dir| changed.contains(dir));
+            let runs = runs
+                .iter()
+                .filter(|(run, summary)| {
+                    [&run.spec.session, summary.reader(&run.spec)].contains(&session)
+                })
+                .map(|(run, _)| run.dir.clone())
+                .filter(|dir| changed.contains(dir));
             journals.tell_news(cx, workers.cloned().map(Ok).collect(), runs.collect())?;
         }
     }

@@ -13,13 +13,14 @@ use crate::model::ids::Target;
 use crate::plans::batch::Batch;
 use crate::plans::store::Run;
 use crate::plans::verbs::finish;
+use crate::record::focus::{Focus, Selection};
 use crate::tickets::frame::frame_of;
 use crate::tickets::requests::{self as tickets, FinishedTicket};
 use crate::tickets::ticket::TicketId;
 use crate::workers::merge::{self, Merged};
+use crate::workers::prune::{Pruned, Pruning};
 use crate::workers::purge::{self, PurgePlan};
-use crate::workers::remove::{self, Pruned};
-use crate::workers::{Context, Request};
+use crate::workers::{Context, Request, remove};
 
 /// Merges a worker's or a run's verified work into the branch that the user has checked out.
 #[derive(Serialize, Deserialize)]
@@ -87,20 +88,49 @@ impl Request for Remove {
 pub struct Prune {
     #[serde(with = "humantime_serde")]
     pub older_than: Duration,
+    /// Only says what would go.
+    #[serde(default)]
+    pub dry_run: bool,
 }
 
 impl Request for Prune {
     type Reply = Pruned;
 
     async fn run(self, cx: &Context<'_>) -> Result<Pruned> {
-        let mut pruned = Pruned::default();
+        let mut pruning = Pruning::new(self.dry_run);
         for dir in Run::dirs(&cx.caller.home, (!cx.caller.is_person).then_some(&cx.caller.session))?
         {
-            pruned.add(finish::prune(cx, dir, self.older_than, frame_of).await);
+            let removal = finish::prune(cx, dir, self.older_than, frame_of, &mut pruning).await;
+            pruning.note(removal);
         }
-        Batch::prune(&cx.caller.home)?;
-        remove::prune(cx, self.older_than, &mut pruned).await?;
-        Ok(pruned)
+        if !self.dry_run {
+            Batch::prune(&cx.caller.home)?;
+        }
+        remove::prune(cx, self.older_than, &mut pruning).await?;
+        Ok(pruning.finish(cx.caller.repo_programs()?))
+    }
+}
+
+/// Deletes the runs and workers in the caller's [`Focus`] whose work has been merged.
+#[derive(Serialize, Deserialize)]
+pub struct RemoveMerged {}
+
+impl Request for RemoveMerged {
+    type Reply = Pruned;
+
+    async fn run(self, cx: &Context<'_>) -> Result<Pruned> {
+        let Selection { workers, runs, .. } = Focus::of(cx.caller).select(cx.caller)?;
+        let mut pruning = Pruning::new(false);
+        for (dir, _) in runs {
+            let removal = finish::remove_if_merged(cx, dir, frame_of, &mut pruning).await;
+            pruning.note(removal);
+        }
+        let workers = workers.into_iter().flat_map(|(_, worker)| worker);
+        for worker in workers.filter(|worker| worker.spec.plan.is_none()) {
+            let removal = remove::remove_if_merged(cx, worker, &mut pruning).await;
+            pruning.note(removal);
+        }
+        Ok(pruning.finish(cx.caller.repo_programs()?))
     }
 }
 

@@ -10,9 +10,10 @@ use crate::model::report::{TaskReport, WorkerReport};
 use crate::plans::report::RunReport;
 use crate::plans::store::Run;
 use crate::plans::verbs::look;
+use crate::record::focus::{Elsewhere, Focus, Selection};
 use crate::store::Worker;
 use crate::workers::task::TaskRef;
-use crate::workers::{Context, Request, Update, diff, history};
+use crate::workers::{Context, Request, Update, history};
 
 /// Tells the present state of the workers and runs in a scope. That of one run has its workers.
 #[derive(Serialize, Deserialize)]
@@ -24,6 +25,9 @@ pub struct Listing {
     pub workers: Vec<WorkerReport>,
     pub plans: Vec<RunReport>,
     pub errors: Vec<Error>,
+    /// The work that [`Scope::Here`] leaves out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub elsewhere: Vec<Elsewhere>,
 }
 
 impl Request for Status {
@@ -32,7 +36,10 @@ impl Request for Status {
     async fn run(self, cx: &Context<'_>) -> Result<Listing> {
         let status = |worker: Worker| Ok(worker.status(&worker.state()?));
         let mut listing = Listing::default();
-        let session = match self.0 {
+        let home = &cx.caller.home;
+        let of_sessions =
+            |session| Result::Ok((Run::select(home, session, |_| true)?, home.workers(session)?));
+        let (runs, workers) = match self.0 {
             Scope::Of(target) => {
                 match find(cx.caller, &target)? {
                     Named::Worker(worker) => listing.workers.push(status(worker)?),
@@ -43,11 +50,17 @@ impl Request for Status {
                 }
                 return Ok(listing);
             }
-            Scope::Session => Some(&cx.caller.session),
-            Scope::Everything => None,
+            Scope::Here => {
+                let Selection { workers, runs, elsewhere } =
+                    Focus::of(cx.caller).select(cx.caller)?;
+                listing.elsewhere = elsewhere;
+                let runs = runs.into_iter().map(|(dir, _)| Run::open(home, dir));
+                (runs.collect(), workers.into_iter().map(|(_, worker)| worker).collect())
+            }
+            Scope::Session => of_sessions(Some(&cx.caller.session))?,
+            Scope::Everything => of_sessions(None)?,
         };
-        let runs = Run::select(&cx.caller.home, session, |_| true)?;
-        for worker in cx.caller.home.workers(session)? {
+        for worker in workers {
             listing
                 .errors
                 .extend(worker.and_then(status).map(|report| listing.workers.push(report)).err());
@@ -121,7 +134,7 @@ impl Request for Diff {
                 format!("{} is a worker, and has no steps", worker.spec.name),
                 "leave `--step` out",
             )),
-            Named::Worker(worker) => diff::diff(cx, worker, &self.options),
+            Named::Worker(worker) => look::diff_of_worker(cx, worker, &self.options),
             Named::Run(run) => look::diff(cx, &run, self.step, &self.options),
         }
     }

@@ -16,6 +16,7 @@ pub mod name;
 pub mod plans;
 pub mod pull_request;
 pub mod record;
+pub mod start;
 pub mod wait;
 
 use serde::Deserialize;
@@ -56,9 +57,9 @@ requests! {
     control => [#[serde(rename = "send_task")] Send, Stop, Close, Amend],
     direct => [Interrupt, Steer, Screen, Keys, FindPane],
     events => [Events],
-    finish => [Merge, FinishTicket, Remove, Prune, PlanPurge, Purge],
+    finish => [Merge, FinishTicket, Remove, RemoveMerged, Prune, PlanPurge, Purge],
     look => [Status, GetResult, Logs, Diff],
-    plans => [ShowPlan, StartPlans, StartDraft, Resume, GetProposal],
+    plans => [ShowPlan, StartPlans, StartDraft, Resume, AdoptRun, GetProposal],
     pull_request => [OpenPullRequest],
     record => [Report, ReportPage, Handoff, Attest],
     wait => [Wait, #[serde(rename = "attend")] FollowRuns, MarkRead],

@@ -1,15 +1,16 @@
 //! Resolves a name to a worker or a run. No other code asks which of the two a name stands for.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, Result, nearest};
 use crate::model::ids::{Name, Target};
 use crate::plans::run::orders::Subject;
 use crate::plans::store::Run;
 use crate::plans::verbs::start::{known_runs, names_for};
 use crate::platform::paths;
+use crate::record::focus::checkout_of;
 use crate::store::{Worker, files};
 use crate::workers::caller::Caller;
 
@@ -43,6 +44,8 @@ impl<W> Named<W, Name> {
 #[serde(rename_all = "snake_case")]
 pub enum Scope {
     Of(Target),
+    /// What a screen leads with: see [`Focus`](crate::record::focus::Focus).
+    Here,
     Session,
     Everything,
 }
@@ -58,6 +61,9 @@ pub(super) fn locate(caller: &Caller, target: &Target) -> Result<Dir> {
     let Caller { home, session, .. } = caller;
     let name = &target.worker;
     let own = target.session.as_ref().unwrap_or(session);
+    if let Some(dir) = adopted(caller, target) {
+        return Ok(Named::Run(dir));
+    }
     if caller.is_bound_to_session() && own != session {
         return caller.find_dir(target).map(Named::Worker);
     }
@@ -85,7 +91,10 @@ pub(super) fn locate(caller: &Caller, target: &Target) -> Result<Dir> {
     }
     found.sort_by_key(|(session, _)| session != own);
     match &found[..] {
-        [] => caller.find_dir(target).map(Named::Worker),
+        [] => caller
+            .find_dir(target)
+            .map(Named::Worker)
+            .map_err(|error| with_runs(caller, name, error)),
         [(first, _), (second, _), ..] if first != own || second == own => {
             let names: Vec<_> =
                 found.iter().map(|(session, dir)| format!("{session}/{}", name_of(dir))).collect();
@@ -96,6 +105,39 @@ pub(super) fn locate(caller: &Caller, target: &Target) -> Result<Dir> {
             Err(Kind::Conflict.error(cause, format!("use one of {}", names.join(", "))))
         }
         _ => Ok(found.swap_remove(0).1),
+    }
+}
+
+/// Returns the directory of the run that `target` names, if the caller's session has adopted it.
+fn adopted(Caller { home, session, .. }: &Caller, target: &Target) -> Option<PathBuf> {
+    let (shell, name) = (Name::default_session(), &target.worker);
+    let is_meant = match &target.session {
+        Some(named) if *named == shell => true,
+        Some(named) if named != session => false,
+        _ => !home.run_dir(session, name).exists() && !home.worker_dir(session, name).exists(),
+    };
+    let dir = home.run_dir(&shell, name);
+    (is_meant && target.task.is_none() && Run::is_adopted(home, &dir, session)).then_some(dir)
+}
+
+/// Gives the error for an unknown name a better remedy, if a run is what was most likely meant.
+fn with_runs(caller: &Caller, name: &Name, error: Error) -> Error {
+    if error.kind != Kind::NotFound {
+        return error;
+    }
+    if caller.uses_tool && caller.home.run_dir(&Name::default_session(), name).exists() {
+        let remedy =
+            format!("the user has a run {name}; if they ask you to, action adopt takes it over");
+        return Kind::NotFound.error(error.message, remedy);
+    }
+    let runs = known_runs(caller).unwrap_or_default();
+    let runs = Vec::from_iter(runs.iter().map(|run| run.spec.name.as_str()));
+    let workers = caller.home.worker_dirs((!caller.is_person).then_some(&caller.session));
+    let workers = workers.unwrap_or_default();
+    let names = workers.iter().map(|dir| files::file_name(dir)).chain(runs.iter().copied());
+    match nearest(name.as_str(), names).filter(|near| runs.contains(near)) {
+        Some(near) => Kind::NotFound.error(error.message, format!("did you mean the run {near}?")),
+        None => error,
     }
 }
 
@@ -144,11 +186,6 @@ fn prefer_this_repository(
     Ok(())
 }
 
-/// Returns the root of the checkout that holds `dir`. Asking git would cost each command a process.
-fn checkout_of(dir: &Path) -> Option<&Path> {
-    dir.ancestors().find(|dir| dir.join(".git").exists())
-}
-
 /// Opens the worker or the run that `target` names.
 pub(super) fn find(caller: &Caller, target: &Target) -> Result<Named<Worker, Run>> {
     match locate(caller, target)? {
@@ -165,6 +202,17 @@ pub(super) fn find_run(caller: &Caller, target: &Target) -> Result<Run> {
         _ => Err(Kind::NotFound
             .error(format!("there is no run {}", target.worker), "`status` lists the runs")),
     }
+}
+
+/// Opens a run that was started at a shell, whatever the caller's session.
+pub(super) fn find_shell_run(caller: &Caller, target: &Target) -> Result<Run> {
+    let shell = Name::default_session();
+    let dir = caller.home.run_dir(&shell, &target.worker);
+    if dir.exists() && target.session.as_ref().is_none_or(|named| *named == shell) {
+        return Run::open(&caller.home, dir);
+    }
+    let cause = format!("no run {} was started at a shell", target.worker);
+    Err(Kind::NotFound.error(cause, "ask the user for the name that `multi-harness status` shows"))
 }
 
 /// Opens the worker that `target` names, or the one that the run of that name is waiting for.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::name::find_run;
+use super::name::{find_run, find_shell_run};
 use crate::backlog;
 use crate::error::{Kind, Result};
 use crate::model::ids::{Name, Target};
@@ -13,10 +13,10 @@ use crate::plans::run::orders::Subject;
 use crate::plans::source;
 use crate::plans::store::Run;
 use crate::plans::verbs::approve::Proposal;
-use crate::plans::verbs::look;
 use crate::plans::verbs::start::{
     PreparedLaunch, StartOptions, known_runs, run_named, run_of_file,
 };
+use crate::plans::verbs::{direct, look};
 use crate::settings::front_matter::FrontMatter;
 use crate::settings::options::Terms;
 use crate::tickets::frame::frame_of;
@@ -148,6 +148,21 @@ impl Request for Resume {
             return Ok((run.report(), Some(Proposal::of(cx.caller, run, frame_of)?)));
         }
         Ok((start_one(cx, run, &self.asked)?, None))
+    }
+}
+
+/// Takes over a run that was started at a shell.
+#[derive(Serialize, Deserialize)]
+pub struct AdoptRun {
+    pub run: Target,
+}
+
+impl Request for AdoptRun {
+    type Reply = RunReport;
+
+    async fn run(self, cx: &Context<'_>) -> Result<RunReport> {
+        let run = direct::adopt(cx.caller, find_shell_run(cx.caller, &self.run)?)?;
+        cx.tell(Update::Expect(run.key())).map(|()| run)
     }
 }
 

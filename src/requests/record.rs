@@ -1,5 +1,7 @@
 //! Reads the record of a worker, a run, a session or all sessions.
 
+use std::time::SystemTime;
+
 use serde::{Deserialize, Serialize};
 
 use super::name::{Named, Scope, locate};
@@ -18,6 +20,7 @@ fn sources(caller: &Caller, scope: &Scope) -> Result<RecordSources> {
             Named::Worker(dir) => RecordSources::of_worker(home, dir, &target.worker),
             Named::Run(dir) => RecordSources::of_run(home, dir),
         },
+        Scope::Here => RecordSources::in_focus(caller),
         Scope::Session => RecordSources::of_sessions(home, Some(&caller.session)),
         Scope::Everything => RecordSources::of_sessions(home, None),
     }
@@ -25,25 +28,30 @@ fn sources(caller: &Caller, scope: &Scope) -> Result<RecordSources> {
 
 /// Gives an account of what was done, what failed and what it cost.
 #[derive(Serialize, Deserialize)]
-pub struct Report(pub Scope);
+pub struct Report {
+    pub scope: Scope,
+    /// What was over before then is left out, unless it needs a person.
+    #[serde(default, with = "humantime_serde")]
+    pub since: Option<SystemTime>,
+}
 
 impl Request for Report {
     type Reply = Account;
 
     async fn run(self, cx: &Context<'_>) -> Result<Account> {
-        account::report(&cx.caller.home, sources(cx.caller, &self.0)?)
+        account::report(&cx.caller.home, sources(cx.caller, &self.scope)?, self.since)
     }
 }
 
 /// Gives that account together with its HTML page.
 #[derive(Serialize, Deserialize)]
-pub struct ReportPage(pub Scope);
+pub struct ReportPage(pub Report);
 
 impl Request for ReportPage {
     type Reply = (Account, String);
 
     async fn run(self, cx: &Context<'_>) -> Result<Self::Reply> {
-        page::report(&cx.caller.home, sources(cx.caller, &self.0)?)
+        page::report(&cx.caller.home, sources(cx.caller, &self.0.scope)?, self.0.since)
     }
 }
 

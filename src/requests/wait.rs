@@ -74,7 +74,8 @@ impl Wait {
         if self.targets.is_empty() {
             tasks = wait::outstanding(cx)?;
             for run in Run::select(&cx.caller.home, Some(&cx.caller.session), |run| {
-                run.is_unread || run.is_going()
+                run.adopted_by.as_ref().is_none_or(|reader| *reader == cx.caller.session)
+                    && (run.is_unread || run.is_going())
             })? {
                 match run {
                     Ok(run) => runs.push(run),

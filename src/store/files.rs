@@ -147,6 +147,13 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// Returns the size of all the files in `dir`. It follows no link, and skips what it cannot read.
+pub fn size(dir: &Path) -> u64 {
+    let entries = ignore::WalkBuilder::new(dir).standard_filters(false).build().flatten();
+    let files = entries.filter_map(|entry| entry.metadata().ok()).filter(fs::Metadata::is_file);
+    files.map(|file| file.len()).sum()
+}
+
 /// Returns the time since a file last changed, or zero if that cannot be told.
 pub fn age(path: &Path) -> Duration {
     let modified = fs::symlink_metadata(path).and_then(|metadata| metadata.modified());

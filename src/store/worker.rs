@@ -311,9 +311,29 @@ impl Worker {
         self.task_dir(number).join(DIFF)
     }
 
-    /// Returns the worker's report for `status`.
+    /// Reports the worker as of `state`. It may read the journal, so that must not be locked.
     pub fn status(&self, state: &WorkerState) -> WorkerReport {
-        WorkerReport::new(&self.spec, state, self.dir.clone(), SystemTime::now())
+        let report = WorkerReport::new(&self.spec, state, self.dir.clone(), SystemTime::now());
+        let is_verified =
+            state.checkout.as_ref().is_some_and(|own| own.verified_by(state.tasks).is_some());
+        let has_changes = || {
+            let found = self.report(state.tasks, state).ok().and_then(|task| task.verification);
+            found.is_some_and(|found| !found.changed.is_empty())
+        };
+        // A forced merge may have taken more than the verified tree.
+        let was_forced = || {
+            let mut was_merged_last = false;
+            let read = self.events(|_, event| match event {
+                WorkerEvent::Merged(_) => was_merged_last = true,
+                WorkerEvent::Ended { .. } => was_merged_last = false,
+                _ => {}
+            });
+            read.is_ok() && was_merged_last
+        };
+        let has_merge = state.checkout.as_ref().is_some_and(|own| own.merged.is_some());
+        let merged = report.merged || has_merge && state.open.is_empty() && was_forced();
+        let awaits_merge = is_verified && !merged && self.spec.plan.is_none() && has_changes();
+        WorkerReport { merged, awaits_merge, ..report }
     }
 
     /// Returns the report of task `number` as of `state`.

@@ -28,6 +28,7 @@ pub mod machine;
 pub mod merge;
 pub mod one_shot;
 pub mod project;
+pub mod prune;
 pub mod purge;
 pub mod remove;
 pub mod resolve;

@@ -1,18 +1,18 @@
 //! Deletes ended workers, and never a result or a change that nobody has taken.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
-
-use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 use super::hosts::pair;
 use super::hosts::remote_worker::{self, DismissOptions};
+use super::prune::{Footprint, Pruning};
 use super::{Context, Update, envelope, stop, teardown};
 use crate::adapters::assets::Assets;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::git::{RepoPrograms, worktree};
+use crate::model::ids::Name;
 use crate::model::process::{DownReason, SupervisorState};
-use crate::model::spec::Worktree;
+use crate::model::spec::{Spec, Worktree};
 use crate::model::state::WorkerState;
 use crate::store::{Transaction, Worker, decisions, files};
 
@@ -45,72 +45,73 @@ pub async fn remove_at(cx: &Context<'_>, dir: PathBuf, force: bool) -> Result<()
     remove_clean_checkout(cx, &worker)
 }
 
-/// What became of the runs and workers that were old enough.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Pruned {
-    pub removed: Vec<String>,
-    /// The reason why each stays.
-    pub kept: Vec<String>,
-}
-
-impl Pruned {
-    /// Notes what came of one removal: the name of what went, nothing if it was too new, or why it
-    /// stays.
-    pub fn add(&mut self, removal: Result<Option<String>>) {
-        match removal {
-            Ok(name) => self.removed.extend(name),
-            Err(error) => self.kept.push(error.message),
-        }
-    }
-}
-
 /// Deletes the workers that have been unchanged for this long, and the litter of the state
 /// directory.
-pub async fn prune(cx: &Context<'_>, older_than: Duration, pruned: &mut Pruned) -> Result<()> {
+pub async fn prune(cx: &Context<'_>, older_than: Duration, pruning: &mut Pruning) -> Result<()> {
     let home = &cx.caller.home;
-    let programs = cx.caller.repo_programs()?;
-    let is_new = |locked: &Transaction<'_>| {
-        SystemTime::now().duration_since(locked.changed).unwrap_or_default() < older_than
-    };
-    let remove_if_old = async |worker: Result<Worker>| {
-        let worker = worker?;
-        // A run's workers are its history, and go only with it.
-        if worker
-            .spec
-            .plan
-            .as_ref()
-            .is_some_and(|run| home.run_dir(&worker.spec.session, run).exists())
-        {
-            return Ok(None);
-        }
-        let mut locked = worker.begin()?;
-        if is_new(&locked) {
-            return Ok(None);
-        }
-        if worker.spec.remote.is_some() {
-            drop(locked);
-            release_on_host(cx, &worker, false).await?;
-            locked = worker.begin()?;
-        }
-        if let Some(tree) = teardown_due(&worker)? {
-            require_removable(&worker, &locked.state, false, programs)?;
-            drop(locked);
-            teardown::run(cx, tree)?;
-            locked = worker.begin()?;
-        }
-        remove(&worker, &locked, false, programs)?;
-        drop(locked);
-        remove_clean_checkout(cx, &worker).map(|()| Some(worker.spec.full_name()))
-    };
     for worker in home.workers((!cx.caller.is_person).then_some(&cx.caller.session))? {
-        pruned.add(remove_if_old(worker).await);
+        let removal = async { prune_one(cx, worker?, older_than, pruning).await }.await;
+        pruning.note(removal);
     }
-    for session in files::list(&home.sessions_dir())? {
-        remove_litter(&session);
+    if !pruning.is_dry_run() {
+        for session in files::list(&home.sessions_dir())? {
+            remove_litter(&session);
+        }
+        envelope::prune_receipts(home)?;
+        decisions::prune(home)?;
     }
-    envelope::prune_receipts(home)?;
-    decisions::prune(home)?;
-    Assets::prune(home)
+    Assets::prune(home, pruning.is_dry_run()).map(|bytes| pruning.add_freed(bytes))
+}
+
+async fn prune_one(
+    cx: &Context<'_>,
+    worker: Worker,
+    older_than: Duration,
+    pruning: &mut Pruning,
+) -> Result<()> {
+    // A run's workers are its history, and go only with it.
+    let Spec { plan, session, .. } = &*worker.spec;
+    if plan.as_ref().is_some_and(|run| worker.home.run_dir(session, run).exists()) {
+        return Ok(());
+    }
+    let locked = worker.begin()?;
+    if locked.changed.elapsed().unwrap_or_default() < older_than {
+        return Ok(());
+    }
+    let state = locked.state.clone();
+    drop(locked);
+    require_down(&worker, &state)?;
+    remote_worker::recall_work(cx.caller, &worker)?;
+    require_nothing_lost(&worker, &state, cx.caller.repo_programs()?)?;
+    pruning.remove(footprint(&worker), remove_at(cx, worker.dir.clone(), false)).await
+}
+
+/// Closes and deletes a worker whose last work has been merged, by us or by hand. Any other is left
+/// alone. The merge has taken its results, whether or not they were read.
+pub async fn remove_if_merged(
+    cx: &Context<'_>,
+    worker: Worker,
+    pruning: &mut Pruning,
+) -> Result<()> {
+    let state = worker.state()?;
+    let status = worker.status(&state);
+    if !status.merged && !status.awaits_merge {
+        return Ok(());
+    }
+    remote_worker::recall_work(cx.caller, &worker)?;
+    if let Some(work) = unmerged_work(&worker, &state, cx.caller.repo_programs()?)? {
+        return if status.merged { Err(would_lose(&worker, &state, &work)) } else { Ok(()) };
+    }
+    let removal = async {
+        stop::close(cx.caller, &worker).await?;
+        worker.mark_all_read()?;
+        remove_at(cx, worker.dir.clone(), false).await
+    };
+    pruning.remove(footprint(&worker), removal).await
+}
+
+fn footprint(worker: &Worker) -> Footprint {
+    Footprint::measure(worker.spec.full_name(), std::slice::from_ref(worker), None)
 }
 
 /// For a mirror, which can then be removed as any worker. It refuses what that would.
@@ -163,13 +164,16 @@ fn require_removable(
     force: bool,
     programs: RepoPrograms,
 ) -> Result<()> {
-    let name = &worker.spec.name;
-    if !matches!(state.process, SupervisorState::Down { rest } if rest != DownReason::Parked) {
-        return Err(Kind::Conflict
-            .error(format!("{name} is {}", state.status()), "`close` or `stop` it first"));
-    }
-    worker.require_unreserved()?;
+    require_down(worker, state)?;
     if force { Ok(()) } else { require_nothing_lost(worker, state, programs) }
+}
+
+fn require_down(worker: &Worker, state: &WorkerState) -> Result<()> {
+    if !matches!(state.process, SupervisorState::Down { rest } if rest != DownReason::Parked) {
+        let cause = format!("{} is {}", worker.spec.name, state.status());
+        return Err(Kind::Conflict.error(cause, "`close` or `stop` it first"));
+    }
+    worker.require_unreserved()
 }
 
 fn require_nothing_lost(
@@ -177,16 +181,42 @@ fn require_nothing_lost(
     state: &WorkerState,
     programs: RepoPrograms,
 ) -> Result<()> {
-    let name = &worker.spec.name;
     if let Some(task) = state.unread_tasks().next().map(|number| worker.spec.task_id(number)) {
-        let remedy = format!("read it with `result {task}`, or use `rm --force`");
-        return Err(Kind::Conflict.error(format!("the result of {task} is unread"), remedy));
+        return Err(unread(&task, &worker.spec.session));
     }
-    if let Some(work) = unmerged_work(worker, state, programs)? {
-        let remedy = format!("`merge {name}`, or use `rm --force`");
-        return Err(Kind::Conflict.error(format!("the worktree of {name} has {work}"), remedy));
-    }
-    Ok(())
+    unmerged_work(worker, state, programs)?
+        .map_or(Ok(()), |work| Err(would_lose(worker, state, &work)))
+}
+
+/// Refuses to delete a result that this session has not read. No other session can read it for it.
+pub fn unread(name: &str, reader: &Name) -> Error {
+    let session = if *reader == Name::default_session() {
+        String::new()
+    } else {
+        format!(" --session {reader}")
+    };
+    let remedy = format!("read it with `result {name}{session}`, or use `rm --force`");
+    Kind::Conflict.error(format!("the result of {name} is unread"), remedy)
+}
+
+/// Refuses to delete `work`, and names the command that would take it. Plain `merge` takes only
+/// what was verified.
+fn would_lose(worker: &Worker, state: &WorkerState, work: &str) -> Error {
+    let name = worker.spec.name.for_commands(&worker.spec.session);
+    let root = worker.spec.worktree.as_ref().map_or(&worker.spec.cwd, |tree| &tree.root).display();
+    let is_pending = state
+        .checkout
+        .as_ref()
+        .is_some_and(|own| own.verified_by(state.tasks).is_some() && !own.has_merged(state.tasks));
+    let remedy = if is_pending {
+        format!("`merge {name}` takes its verified work, and `rm --force` deletes all of {root}")
+    } else {
+        format!(
+            "that has not been verified; `merge {name} --force` takes it all the same, and `rm \
+             --force` deletes all of {root}"
+        )
+    };
+    Kind::Conflict.error(format!("the worktree of {} has {work}", worker.spec.name), remedy)
 }
 
 pub(super) fn unmerged_work(

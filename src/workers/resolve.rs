@@ -454,8 +454,9 @@ pub fn starting_point(caller: &Caller, from: &str, origin: &Git) -> Result<Commi
     };
     origin.commit(&revision)?.ok_or_else(|| {
         let cause =
-            format!("{from:?} is neither a worker nor a commit of {}", origin.root().display());
-        Kind::NotFound.error(cause, "`status` lists the workers, and `git branch` the branches")
+            format!("{from:?} is not a worker, a run or a commit of {}", origin.root().display());
+        Kind::NotFound
+            .error(cause, "`status` lists the workers and runs, and `git branch` the branches")
     })
 }
 

@@ -48,11 +48,9 @@ fn the_json_of_a_task_and_of_a_worker_keeps_its_shape() {
     assert_eq!(open["uid"], ended["uid"]);
     world.mh(&["close", "w"]).ok();
     (ended["uid"], ended["duration_ms"]) = (json!("UID"), json!(ended["duration_ms"].is_u64()));
-    insta::assert_snapshot!(world.redact(&format!(
-        "{ended:#}\n{:#}\n{}",
-        world.status("w"),
-        world.mh(&["status"]).ok()
-    )));
+    let mut status = world.status("w");
+    status["created_at"] = status["created_at"].is_string().into();
+    insta::assert_snapshot!(world.redact(&format!("{ended:#}\n{status:#}")));
 }
 
 #[test]

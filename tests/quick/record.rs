@@ -38,7 +38,12 @@ fn a_report_says_what_needs_a_person_and_keeps_unknown_cost_unknown() {
         .collect();
     assert_eq!(
         commands,
-        ["multi-harness send p ADVICE", "multi-harness send asks", "multi-harness merge fix"]
+        [
+            "multi-harness send p ADVICE",
+            "multi-harness send asks",
+            "multi-harness send dies ADVICE",
+            "multi-harness merge fix"
+        ]
     );
     assert_eq!(
         (&report["total"]["cost_usd"], &report["total"]["known_cost_usd"]),
@@ -53,7 +58,7 @@ fn a_report_says_what_needs_a_person_and_keeps_unknown_cost_unknown() {
 
     let screen = world.mh(&["report", "--html", "../night.html"]).ok();
     assert_has!(screen, "$0.04 + unknown");
-    assert!(screen.lines().count() <= 45, "{screen}");
+    assert!(screen.lines().count() <= 60, "{screen}");
     let page = world.read("night.html");
     assert_has!(page, r"+\u003c/script>\u003cscript>alert(1)");
     assert_lacks!(page, HOSTILE);

@@ -11,6 +11,7 @@ mod formats;
 mod kills;
 mod listening;
 mod merges;
+mod morning;
 mod names;
 mod steps;
 mod tickets;

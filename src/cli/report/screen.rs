@@ -1,142 +1,176 @@
-//! An account in words: all that needs the person, and one screen of the rest.
+//! An account in words: all that needs the person, every run, and the newest of the rest.
 
-use std::time::SystemTime;
-
-use crate::cli::output::{millis, table};
+use crate::cli::output::{millis, table, table_within, wrap};
+use crate::cli::{dates, elsewhere};
 use crate::model::outcome::Outcome;
 use crate::record::account::Account;
 use crate::record::needs::Need;
+use crate::record::runs::RunAccount;
 use crate::record::tally::Tally;
 use crate::record::tasks::TaskAccount;
 use crate::text;
 
-/// The rows that all lists share, and those of each kind of cost.
-const LIST_ROWS: usize = 16;
+/// The most rows of a list of past events, and of each kind of cost.
+const LIST_ROWS: usize = 10;
 const COST_ROWS: usize = 3;
-const CELL: usize = 56;
-const WIDTH: usize = 80;
-/// A check's output can be far longer, and `result` has it.
-const MAX_REASON: usize = 1000;
+/// How much is quoted of a task that went well, and of one that did not.
+const GIST: usize = 60;
+const TROUBLE: usize = 200;
 
-/// A heading over its rows, of which the first matter most.
-struct List {
-    title: &'static str,
-    rows: Vec<[String; 3]>,
-}
+/// One line of a list. Its first cell is empty, which indents it.
+type ListRow = [String; 5];
 
-pub fn words(account: &Account) -> String {
-    let lists = lists(account);
-    let mut parts = Vec::from_iter([headline(account)].into_iter().chain(needs(account)));
-    let length_at = |most: usize| lists.iter().map(|list| list.rows.len().min(most)).sum::<usize>();
-    let most = (1..=LIST_ROWS).rev().find(|most| length_at(*most) <= LIST_ROWS).unwrap_or(1);
-    for List { title, rows } in lists.iter().filter(|list| !list.rows.is_empty()) {
-        let of_all =
-            if rows.len() > most { format!(" ({most} of {})", rows.len()) } else { String::new() };
-        let rows = table(rows.iter().take(most).cloned());
-        parts.push(format!("{title}{of_all}\n  {}", rows.replace('\n', "\n  ")));
-    }
-    if !account.tasks.is_empty() {
-        parts.push(costs(account));
-    }
-    parts.join("\n\n")
+/// Lays the account out for a screen of this width.
+pub fn words(account: &Account, width: usize) -> String {
+    let list = |title: &str, rows: Vec<ListRow>, most: usize| {
+        let left_out = rows.len().saturating_sub(most);
+        let mut list =
+            format!("{title}\n{}", table_within(Some(width), rows.iter().take(most).cloned()));
+        if left_out > 0 {
+            list += &format!("\n  and {left_out} earlier, which `--html` lists");
+        }
+        (!rows.is_empty()).then_some(list)
+    };
+    let parts = [
+        Some(wrap(&headline(account), width, "", "")),
+        needs(account, width),
+        list("Runs", runs(account), usize::MAX),
+        list("Still open", open(account), usize::MAX),
+        list("Done", done(account), LIST_ROWS),
+        list("Failed", failed(account), LIST_ROWS),
+        list("Refused", refused(account), LIST_ROWS),
+        (!account.tasks.is_empty()).then(|| costs(account)),
+        elsewhere::words(&account.elsewhere, "report", Some(width)),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join("\n\n")
 }
 
 fn headline(account: &Account) -> String {
-    let Account { title, total, .. } = account;
+    let Account { title, total, plans, .. } = account;
+    let since =
+        account.since.map(|time| format!(" since {}", dates::short(time))).unwrap_or_default();
     let Some((from, to)) = account.from.zip(account.to) else {
-        return format!("No task is recorded for {title}.");
+        return format!("No task is recorded for {title}{since}.");
     };
-    let minute = |time: SystemTime| {
-        humantime::format_rfc3339_seconds(time).to_string()[..16].replace('T', " ")
-    };
-    let counts = [
+    let mut lines = vec![format!("Report of {title}{since}"), dates::range(from, to)];
+    let mut standings = Vec::<(usize, &str)>::new();
+    for run in by_urgency(plans) {
+        let words = match run.standing.as_str() {
+            "needs_input" => "with a question",
+            "approval" => "to approve",
+            "dependency" => "waiting for another",
+            standing => standing,
+        };
+        match standings.iter_mut().find(|(_, standing)| *standing == words) {
+            Some((count, _)) => *count += 1,
+            None => standings.push((1, words)),
+        }
+    }
+    lines.extend(breakdown(plans.len(), "run", &standings));
+    let asked = total.tasks - total.completed - total.failed - total.open;
+    let outcomes = [
         (total.completed, "completed"),
-        (total.tasks - total.completed - total.failed - total.open, "asked a question"),
+        (asked, "asked a question"),
         (total.failed, "failed"),
         (total.open, "open"),
     ];
-    let counts: Vec<_> = counts
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(n, what)| format!("{n} {what}"))
-        .collect();
-    let mut words = format!("Report of {title}, {} to {} UTC\n", minute(from), minute(to));
-    words += &format!("{}: {}.", text::count(total.tasks, "task"), counts.join(", "));
+    lines.extend(breakdown(total.tasks, "task", &outcomes));
     if total.checks > 0 {
-        words += &format!(
-            " {} of {} passed.",
-            total.checks - total.checks_failed,
-            text::count(total.checks, "check")
-        );
+        let passed = total.checks - total.checks_failed;
+        lines.push(format!("{}: {passed} passed.", text::count(total.checks, "check")));
     }
-    if account.needs.is_empty() { words + " Nothing needs you." } else { words }
+    lines.extend(account.needs.is_empty().then(|| "Nothing needs you.".into()));
+    lines.join("\n")
 }
 
-/// Lists all that needs the person, each with its reason and its command.
-fn needs(account: &Account) -> Option<String> {
+/// Such as `3 runs: 2 merged, 1 failed.`
+fn breakdown(all: usize, noun: &str, parts: &[(usize, &str)]) -> Option<String> {
+    let parts =
+        parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}"));
+    (all > 0).then(|| format!("{}: {}.", text::count(all, noun), Vec::from_iter(parts).join(", ")))
+}
+
+/// Lists all that needs the person, each with its whole reason and its command.
+fn needs(account: &Account, width: usize) -> Option<String> {
     let need = |Need { subject, reason, command, .. }: &Need| {
-        let words = text::line(&format!("{subject} {reason}"), MAX_REASON);
-        let wrapping = textwrap::Options::new(WIDTH)
-            .initial_indent("  ")
-            .subsequent_indent("    ")
-            .break_words(false);
-        format!("\n{}\n    {command}", textwrap::fill(&words, wrapping))
+        let run = account.plans.iter().find(|run| run.name == *subject);
+        let topic = run.and_then(|run| run.topic.as_ref()).map(|topic| format!(" ({topic})"));
+        let words = format!("{subject}{} {}", topic.unwrap_or_default(), reason.trim());
+        let words = text::printable(&words).replace('\t', "    ");
+        format!("{}\n    $ {command}", wrap(&words, width, "  ", "      "))
     };
-    (!account.needs.is_empty())
-        .then(|| format!("Needs you{}", account.needs.iter().map(need).collect::<String>()))
+    let all = Vec::from_iter(account.needs.iter().map(need));
+    (!all.is_empty()).then(|| format!("Needs you\n{}", all.join("\n\n")))
 }
 
-fn lists(account: &Account) -> [List; 5] {
-    let cell = |words: &str| text::line(words, CELL);
-    let tasks = |is_wanted: fn(&TaskAccount) -> bool, remark: fn(&TaskAccount) -> String| {
-        let wanted = account.tasks.iter().rev().filter(move |task| is_wanted(task));
-        wanted.map(move |task| {
-            [task.task.clone(), remark(task), cell(&task.trouble().unwrap_or_else(|| gist(task)))]
-        })
+fn by_urgency(runs: &[RunAccount]) -> Vec<&RunAccount> {
+    let mut runs = Vec::from_iter(runs);
+    runs.sort_by_key(|run| (run.report.urgency(), run.report.created_at));
+    runs
+}
+
+fn runs(account: &Account) -> Vec<ListRow> {
+    let row = |RunAccount { name, report, standing, updated_at, .. }: &RunAccount| {
+        [String::new(), name.clone(), standing.clone(), dates::short(*updated_at), report.gist()]
     };
-    let plans = account
-        .plans
+    by_urgency(&account.plans).into_iter().map(row).collect()
+}
+
+fn task_row(task: &TaskAccount) -> ListRow {
+    let words = task.trouble().map_or_else(|| gist(task), |why| text::words(&why, TROUBLE));
+    let date = task.last_seen().map(dates::short).unwrap_or_default();
+    [String::new(), task.task.clone(), task.standing(), date, words]
+}
+
+fn open(account: &Account) -> Vec<ListRow> {
+    let open = account.tasks.iter().filter(|task| task.outcome.is_none() && task.plan.is_none());
+    open.map(task_row).collect()
+}
+
+/// Lists what workers have completed and had merged outside any run, newest first.
+fn done(account: &Account) -> Vec<ListRow> {
+    let merges = account
+        .merges
         .iter()
-        .map(|plan| [plan.name.clone(), plan.report.state(), cell(&plan.report.progress())]);
-    let merges = account.merges.iter().rev();
-    let merges = merges
-        .map(|merge| [merge.name.clone(), "merged".into(), format!("as {:.10}", merge.commit)]);
-    let completed =
-        tasks(|task| task.outcome == Some(Outcome::Completed) && task.plan.is_none(), work_done);
-    let refusals = account.refusals.iter().rev().map(|refusal| {
-        let worker = refusal.worker.as_ref().map(ToString::to_string).unwrap_or_default();
-        [worker, refusal.rule.clone(), cell(&refusal.subject)]
+        .filter(|merge| account.plans.iter().all(|run| run.name != merge.name));
+    let merges = merges.rev().map(|merge| {
+        let commit = format!("as {:.10}", merge.commit);
+        [String::new(), merge.name.clone(), "merged".into(), dates::short(merge.at), commit]
     });
-    [
-        List { title: "Plans", rows: plans.collect() },
-        List {
-            title: "Still open",
-            rows: tasks(|task| task.outcome.is_none(), TaskAccount::standing).collect(),
-        },
-        List { title: "Done", rows: merges.chain(completed).collect() },
-        List {
-            title: "Failed",
-            rows: tasks(TaskAccount::has_failed, TaskAccount::standing).collect(),
-        },
-        List { title: "Refused", rows: refusals.collect() },
-    ]
+    let tasks = account.tasks.iter().rev();
+    let tasks =
+        tasks.filter(|task| task.outcome == Some(Outcome::Completed) && task.plan.is_none());
+    merges.chain(tasks.map(task_row)).collect()
 }
 
+/// Lists the failures that "Needs you" does not have already, newest first.
+fn failed(account: &Account) -> Vec<ListRow> {
+    let is_listed = |task: &TaskAccount| {
+        let is_about = |name: &String| *name == task.task || Some(name) == task.plan.as_ref();
+        account.needs.iter().any(|need| need.holds_up_work && is_about(&need.subject))
+    };
+    let failed = account.tasks.iter().rev().filter(|task| task.has_failed() && !is_listed(task));
+    failed.map(task_row).collect()
+}
+
+fn refused(account: &Account) -> Vec<ListRow> {
+    let rows = account.refusals.iter().rev().map(|refusal| {
+        let worker = refusal.worker.as_ref().map(ToString::to_string).unwrap_or_default();
+        let subject = text::words(&refusal.subject, TROUBLE);
+        [String::new(), worker, refusal.rule.clone(), dates::short(refusal.at), subject]
+    });
+    rows.collect()
+}
+
+/// Says what a task has changed, and quotes the start of what it answered or else was asked.
 fn gist(task: &TaskAccount) -> String {
-    task.summary.clone().unwrap_or_else(|| task.prompt.clone())
-}
-
-fn work_done(task: &TaskAccount) -> String {
     let changes =
         task.verification.as_ref().filter(|found| !found.changed.is_empty()).map(|found| {
-            format!(
-                ", {} +{} -{}",
-                text::count(found.changed.len(), "file"),
-                found.lines_added,
-                found.lines_removed
-            )
+            let files = text::count(found.changed.len(), "file");
+            format!("{files} +{} -{}: ", found.lines_added, found.lines_removed)
         });
-    millis(task.duration_ms) + &changes.unwrap_or_default()
+    let words = task.summary.as_ref().or(task.answer.as_ref()).unwrap_or(&task.prompt);
+    changes.unwrap_or_default() + &text::words(words, GIST)
 }
 
 fn costs(account: &Account) -> String {
@@ -152,24 +186,24 @@ fn costs(account: &Account) -> String {
         ]
     };
     let mut rows = vec![["Cost", "", "TASKS", "TIME", "TOKENS", "USD"].map(String::from)];
+    // Where there are several runs, their rows say more than those of their many workers.
+    let workers = if account.by_plan.len() > 1 { &[][..] } else { &account.by_worker };
     for (kind, tallies) in [
-        ("plan", &account.by_plan),
-        ("worker", &account.by_worker),
+        ("run", &account.by_plan[..]),
+        ("worker", workers),
         ("CLI", &account.by_harness),
         ("model", &account.by_model),
     ] {
         let shown = if tallies.len() == COST_ROWS + 1 { tallies.len() } else { COST_ROWS };
         for (index, tally) in tallies.iter().take(shown).enumerate() {
-            let of_all = if tallies.len() > shown {
-                format!(" ({shown} of {})", tallies.len())
-            } else {
-                String::new()
-            };
             rows.push(row(
-                if index == 0 { format!("{kind}{of_all}") } else { String::new() },
+                if index == 0 { kind.into() } else { String::new() },
                 &tally.name,
                 tally,
             ));
+        }
+        if let Some(others) = tallies.get(shown..).filter(|others| !others.is_empty()) {
+            rows.push(row(String::new(), &format!("{} others", others.len()), &Tally::sum(others)));
         }
     }
     rows.push(row("total".into(), "", &account.total));

@@ -1,6 +1,7 @@
 //! The dashboard. It redraws when a journal or the selected screen changes, and once a second while
 //! a task runs.
 
+mod diff;
 mod row;
 mod view;
 
@@ -10,20 +11,27 @@ use std::time::Duration;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use tokio::task::{JoinSet, spawn_blocking};
 
+use self::diff::DiffView;
 use self::row::Row;
 use self::view::{Mode, View};
 use super::Shell;
 use super::output::Exit;
 use crate::error::{ErrorContext as _, Kind, Result};
+use crate::git::history::DiffOptions;
+use crate::landing::MergeStyle;
 use crate::model::ids::Target;
 use crate::plans::store::Run;
 use crate::plans::verbs::approve::{Proposal, require_person};
+use crate::record::focus::Focus;
 use crate::requests::control::{Close, Send, Stop};
 use crate::requests::direct::Interrupt;
+use crate::requests::finish::Merge;
+use crate::requests::look::Diff;
 use crate::requests::name::Named;
 use crate::requests::plans::GetProposal;
 use crate::store::Worker;
 use crate::store::live_states::{LiveStates, WatchScope};
+use crate::text;
 use crate::workers::caller::Caller;
 use crate::workers::direct::screen_unlike;
 use crate::workers::send::SendTask;
@@ -32,7 +40,7 @@ use crate::workers::{Context, Request};
 /// The least time between two frames of a busy screen.
 const FRAME: Duration = Duration::from_millis(80);
 
-/// Watch and direct the workers of every session
+/// Watch, answer and merge workers and runs, this repository's first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness top")]
 pub struct TopArgs {}
@@ -45,6 +53,8 @@ enum KeyAction {
     Interrupt(Target),
     Stop(Target),
     Close(Target),
+    Merge(Target),
+    ReadDiff(Target),
     ReadPlan(Target),
     Approve(Box<Proposal>),
 }
@@ -58,22 +68,36 @@ impl TopArgs {
         }
         let live = LiveStates::new(&cx.caller.home, WatchScope::Everything)?;
         let runs = LiveStates::new(&cx.caller.home, WatchScope::Everything)?;
-        let ended = show(cx, live, runs).await;
+        let mut orders = JoinSet::new();
+        let ended = show(cx, live, runs, &mut orders).await;
         ratatui::restore();
+        if !orders.is_empty() {
+            cx.out.say("waiting for what you have asked for to finish");
+        }
+        orders.join_all().await.iter().for_each(|done| cx.out.say(done));
         ended.map(|()| Exit::Done)
     }
 }
 
-async fn show(cx: &Shell, mut live: LiveStates, mut runs: LiveStates<Run>) -> Result<()> {
+async fn show(
+    cx: &Shell,
+    mut live: LiveStates,
+    mut runs: LiveStates<Run>,
+    orders: &mut JoinSet<String>,
+) -> Result<()> {
     let start = || ratatui::try_init().doing("take over the terminal");
     let mut terminal = start()?;
-    let mut view = View::new(cx.caller.env.get("NO_COLOR").is_none());
-    let mut orders = JoinSet::new();
+    let focus = Focus::of(&cx.caller);
+    let mut view = View::new(focus.title(), cx.caller.env.get("NO_COLOR").is_none());
     // One event at a time, so that no read is under way while another program has the terminal.
     let mut input = spawn_blocking(event::read);
     replay(&mut runs);
+    let mut was_key = false;
     loop {
-        view.set_rows(row::in_order(live.iter(), runs.iter().map(|(run, _)| run)));
+        // A key changes no row, and typing must not wait for hundreds of them to be rebuilt.
+        if !std::mem::take(&mut was_key) {
+            view.set_rows(row::in_order(&focus, live.iter(), runs.iter().map(|(run, _)| run)));
+        }
         terminal.draw(|frame| view.draw(frame)).doing("draw")?;
         let is_counting = view.rows.iter().any(Row::is_counting);
         tokio::select! {
@@ -99,10 +123,21 @@ async fn show(cx: &Shell, mut live: LiveStates, mut runs: LiveStates<Run>) -> Re
                             Err(error) => view.message = error.to_string(),
                         }
                     }
-                    Some(order) => _ = orders.spawn_local(carry_out(cx.caller.clone(), order)),
+                    Some(KeyAction::ReadDiff(worker)) => {
+                        let request = Diff { worker: worker.clone(), step: None, options: DiffOptions::PATCH };
+                        match request.run(&Context::new(&cx.caller, &|_| Ok(()))).await {
+                            Ok(diff) if diff.is_empty() => view.message = format!("{} has changed nothing", worker.worker),
+                            Ok(diff) => view.mode = Mode::Diff(DiffView::new(worker, &diff)),
+                            Err(error) => view.message = error.to_string(),
+                        }
+                    }
+                    Some(order) => {
+                        let caller = cx.caller.clone();
+                        orders.spawn_blocking(move || on_own_thread(caller, order));
+                    }
                     None => {}
                 }
-                input = spawn_blocking(event::read);
+                (input, was_key) = (spawn_blocking(event::read), true);
             }
         }
     }
@@ -146,6 +181,16 @@ fn press(view: &mut View, key: KeyEvent) -> Option<KeyAction> {
         }
         (Mode::ConfirmStop(worker), KeyCode::Char('y')) => return Some(KeyAction::Stop(worker)),
         (Mode::ConfirmClose(worker), KeyCode::Char('y')) => return Some(KeyAction::Close(worker)),
+        (Mode::ConfirmMerge(worker), KeyCode::Char('y')) => {
+            view.message = format!("merging {}, once its checks pass on the result", worker.worker);
+            return Some(KeyAction::Merge(worker));
+        }
+        (Mode::Diff(_), KeyCode::Esc | KeyCode::Char('q' | 'd')) => {}
+        (Mode::Diff(diff), KeyCode::Char('m')) => view.mode = Mode::ConfirmMerge(diff.of),
+        (Mode::Diff(mut diff), code) => {
+            diff.scroll(code);
+            view.mode = Mode::Diff(diff);
+        }
         (Mode::Approve(proposal, _), KeyCode::Char('y')) => {
             return Some(KeyAction::Approve(proposal));
         }
@@ -156,6 +201,10 @@ fn press(view: &mut View, key: KeyEvent) -> Option<KeyAction> {
             view.mode = Mode::Approve(plan, at.saturating_sub(1))
         }
         (Mode::Browse, KeyCode::Char('y')) => return selected.map(KeyAction::ReadPlan),
+        (Mode::Browse, KeyCode::Char('d')) => return selected.map(KeyAction::ReadDiff),
+        (Mode::Browse, KeyCode::Char('m')) => view.mode = Mode::ConfirmMerge(selected?),
+        (Mode::Browse, KeyCode::PageDown | KeyCode::Char(' ')) => view.scroll_preview(5),
+        (Mode::Browse, KeyCode::PageUp | KeyCode::Char('b')) => view.scroll_preview(-5),
         (Mode::Browse, KeyCode::Char('q')) => return Some(KeyAction::Quit),
         (Mode::Browse, KeyCode::Char('?')) => view.mode = Mode::Help,
         (Mode::Browse, KeyCode::Down | KeyCode::Char('j')) => view.step(1),
@@ -170,6 +219,18 @@ fn press(view: &mut View, key: KeyEvent) -> Option<KeyAction> {
         _ => {}
     }
     None
+}
+
+/// Carries out an order on the calling thread, since a merge blocks for as long as its checks take.
+fn on_own_thread(caller: Caller, order: KeyAction) -> String {
+    match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let done = runtime.block_on(carry_out(caller, order));
+            runtime.shutdown_background();
+            done
+        }
+        Err(error) => format!("cannot start a thread: {error}"),
+    }
 }
 
 /// Returns what to tell the person. Results stay unread, so that their parents still hear of them.
@@ -198,7 +259,26 @@ async fn carry_out(caller: Caller, order: KeyAction) -> String {
                 Close { workers: vec![worker.clone()] }.run(cx).await?.remove(0)?.into_worker()?;
                 format!("closed {}", worker.worker)
             }
-            KeyAction::Quit | KeyAction::Attach(_) | KeyAction::ReadPlan(_) => String::new(),
+            KeyAction::Merge(worker) => {
+                let merge = Merge { worker, force: false, style: MergeStyle::default() };
+                let merged = merge.run(cx).await?;
+                let left_out = (!merged.left_out.is_empty()).then(|| {
+                    format!(
+                        "; unverified changes stay in the worktree: {}",
+                        text::some(&merged.left_out)
+                    )
+                });
+                format!(
+                    "merged from {}: {}{}",
+                    merged.worker,
+                    merged.landed,
+                    left_out.unwrap_or_default()
+                )
+            }
+            KeyAction::Quit
+            | KeyAction::Attach(_)
+            | KeyAction::ReadDiff(_)
+            | KeyAction::ReadPlan(_) => String::new(),
         })
     };
     done.await.unwrap_or_else(|error: crate::error::Error| error.to_string())

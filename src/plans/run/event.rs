@@ -96,6 +96,10 @@ pub enum RunEvent {
         by: String,
         reason: String,
     },
+    /// The parent in this session has taken the run over, and gets its results from now on.
+    Adopted {
+        session: Name,
+    },
     /// The run is to stop once the goal that is under way is done.
     StopAsked,
     /// The step at this index and those after it are no longer on the branch.
@@ -208,6 +212,7 @@ impl RunEvent {
             Self::Decided { .. }
                 | Self::Heard { .. }
                 | Self::Amended { .. }
+                | Self::Adopted { .. }
                 | Self::Approved { .. }
                 | Self::StopAsked
         ) || matches!(self, Self::PullRequest(event) if event.is_from_outside())
@@ -222,6 +227,7 @@ impl RunEvent {
                 | Self::Approved { .. }
                 | Self::Decided { .. }
                 | Self::Amended { .. }
+                | Self::Adopted { .. }
                 | Self::Assigned(_)
                 | Self::Ended(_)
                 | Self::Released { .. }

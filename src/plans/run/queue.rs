@@ -145,6 +145,14 @@ impl RunState {
         }
     }
 
+    /// Returns whether it has ended with verified work that has not been merged.
+    pub fn awaits_merge(&self) -> bool {
+        self.ending().is_some_and(|ending| ending.outcome == Some(Outcome::Completed))
+            && self.verified.is_some()
+            && self.merged.is_none()
+            && !self.range.is_empty()
+    }
+
     /// Returns `--max-total-usd`, and what counts against it: the batch's cost, or else the run's
     /// own.
     pub fn budget(&self) -> Option<TotalBudget> {

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use uuid::Uuid;
 
 use super::attempts::{Attempt, AttemptStage, Setbacks};
 use super::event::{Assignment, Goal, Review, RunEnding, RunEvent, TaskResult, TaskStatus};
@@ -52,6 +53,8 @@ pub struct RunState {
     pub launch: Launch,
     pub runner: RunnerState,
     pub is_unread: bool,
+    /// The session that gets its results, in place of the one that started it.
+    pub adopted_by: Option<Name>,
     pub current: LaunchState,
 
     pub prerequisites: Vec<Prerequisite>,
@@ -93,6 +96,8 @@ pub struct RunState {
     pub attempt: Option<Attempt>,
     /// The last worker whose goal is over. It may not have been closed yet.
     pub retired: Option<Name>,
+    /// The commit that was made of each worker's changes, by the worker's id.
+    pub commits_of_workers: HashMap<Uuid, CommitId>,
     /// The last goal that was done.
     pub finished: Option<Goal>,
     /// What has been said about the present goal, for any worker that takes it over.
@@ -481,6 +486,7 @@ impl RunState {
                 self.launch.orders.amend(terms);
                 self.amendments += 1;
             }
+            RunEvent::Adopted { session } => self.adopted_by = Some(session.clone()),
             RunEvent::StopAsked => self.current.is_asked_to_stop = true,
             RunEvent::Rewound { from, range } => self.rewound(*from, range),
             RunEvent::CheckedOut => (self.holder, self.set_up) = (Some(Holder::Runner), None),
@@ -714,8 +720,9 @@ impl RunState {
 
     fn committed(&mut self, commit: Option<&CommitId>) {
         let Some((attempt, result)) = self.retire() else { return };
-        let Attempt { assignment: Assignment { goal, .. }, sign_off, first_decision, .. } = attempt;
-        // The person's edits were in the checkout with the goal's, except during a merge.
+        let Attempt { assignment: Assignment { goal, uid, .. }, sign_off, first_decision, .. } =
+            attempt;
+        // The person's edits were in the checkout with the job's, except during a merge.
         let is_taken = |owner: &ChangeOwner| {
             *owner == ChangeOwner::Goal(goal.clone())
                 || *owner == ChangeOwner::Person && goal != Goal::Resolve
@@ -723,6 +730,7 @@ impl RunState {
         self.saved.retain(|saved| !is_taken(&saved.owner));
         if let Some(commit) = commit {
             self.advance(commit);
+            self.commits_of_workers.insert(uid, commit.clone());
             self.current.plan_read_at = Some(commit.clone());
             self.loose_commit = (goal == Goal::Fix).then(|| (commit.clone(), Purpose::Fix));
             self.is_disputed = false;

@@ -79,6 +79,28 @@ pub async fn decide(caller: &Caller, run: &mut Run, text: &str) -> Result<bool> 
     Ok(true)
 }
 
+/// Gives a run that was started at a shell to the caller's session, which gets its results from now
+/// on. The run itself goes on as it was.
+pub fn adopt(caller: &Caller, mut run: Run) -> Result<RunReport> {
+    let Caller { home, session, .. } = caller;
+    let name = run.spec.name.clone();
+    if caller.own_worker()?.is_some() {
+        let cause = "a worker cannot take over a run".into();
+        return Err(caller.refuse(&name, "contract", cause, "leave that to your parent"));
+    }
+    require_say(caller, &run)?;
+    if *run.reader() != *session {
+        let namesakes = [home.run_dir(session, &name), home.worker_dir(session, &name)];
+        if namesakes.iter().any(|dir| *dir != run.dir && dir.exists()) {
+            let cause = format!("this session has a worker or a run named {name} already");
+            let remedy = format!("remove that first, with `multi-harness rm {session}/{name}`");
+            return Err(Kind::Conflict.error(cause, remedy));
+        }
+        run.lock()?.record(RunEvent::Adopted { session: session.clone() })?;
+    }
+    Ok(run.report())
+}
+
 /// Refuses the run's own workers, and anyone who would gain access through it.
 fn require_say(caller: &Caller, run: &Run) -> Result<()> {
     let Run { spec, state, .. } = run;

@@ -1,7 +1,7 @@
 //! Merges a run's branch, and removes what a run has left.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::{lock_ended, resume_now, wait};
 use crate::error::{Kind, Result};
@@ -11,8 +11,9 @@ use crate::landing::{self, MergeStyle};
 use crate::model::options::Access;
 use crate::model::outcome::Outcome;
 use crate::plans::frame::FrameReader;
+use crate::plans::run::event::RunEvent;
 use crate::plans::run::facts::{ChangeOwner, Holder};
-use crate::plans::runner::{PrerequisiteLocator, Runner, require_merged};
+use crate::plans::runner::{PrerequisiteLocator, Runner, locate, require_merged};
 use crate::plans::store::Run;
 use crate::settings::Settings;
 use crate::store::{Worker, files, journal};
@@ -21,6 +22,7 @@ use crate::workers::ceilings::Ceilings;
 use crate::workers::hosts::pair;
 use crate::workers::hosts::remote_worker::{self, DismissOptions};
 use crate::workers::merge::Merged;
+use crate::workers::prune::{Footprint, Pruning};
 use crate::workers::wait::Until;
 use crate::workers::{Context, Update, remove, teardown};
 
@@ -131,15 +133,16 @@ pub async fn remove_at(
     }
 }
 
-/// Deletes the run in `dir` if it has been unchanged for this long, and then returns its full name.
+/// Deletes the run in `dir` if it has been unchanged for this long.
 pub async fn prune(
     cx: &Context<'_>,
     dir: PathBuf,
     older_than: Duration,
     framer: FrameReader,
-) -> Result<Option<String>> {
+    pruning: &mut Pruning,
+) -> Result<()> {
     if files::age(&dir.join(journal::FILE)) < older_than {
-        return Ok(None);
+        return Ok(());
     }
     let run = Run::open(&cx.caller.home, dir)?;
     let awaited = match run.state.ending().map(|ending| ending.outcome) {
@@ -147,19 +150,77 @@ pub async fn prune(
         _ if run.state.is_watched() => "a verdict on its pull request",
         Some(Some(Outcome::NeedsInput)) => "an answer",
         _ => {
-            let name = format!("{}/{}", run.spec.session, run.spec.name);
-            return remove(cx, run, false, framer).await.map(|()| Some(name));
+            run.require_ended()?;
+            require_nothing_lost(cx, &as_git_has_it(cx.caller, &run, framer), false)?;
+            return pruning.remove(footprint(&run)?, remove(cx, run, false, framer)).await;
         }
     };
     Err(Kind::Conflict
         .error(format!("{} waits for {awaited}", run.spec.name), "give it, or use `rm`"))
 }
 
+/// Deletes a run if all its work has been merged, by us or by hand. Any other is left alone.
+///
+/// The merge has taken its result, whether or not that was read, but for what it leaves to a person.
+pub async fn remove_if_merged(
+    cx: &Context<'_>,
+    dir: PathBuf,
+    framer: FrameReader,
+    pruning: &mut Pruning,
+) -> Result<()> {
+    let mut run = Run::open(&cx.caller.home, dir)?;
+    if run.state.ending().is_none() || run.state.next_step().is_some() || run.state.is_watched() {
+        return Ok(());
+    }
+    let mut present = as_git_has_it(cx.caller, &run, framer);
+    if present.state.merged.is_none() {
+        return Ok(());
+    }
+    if run.state.is_unread && !run.state.for_person().is_empty() {
+        let error = remove::unread(run.spec.name.as_str(), run.reader());
+        let cause = format!("{}, and leaves something to you", error.message);
+        return Err(error.kind.error(cause, error.hint));
+    }
+    present.state.is_unread = false;
+    require_nothing_lost(cx, &present, false)?;
+    let footprint = footprint(&run)?;
+    let removal = async {
+        lock_ended(&mut run)?.record(RunEvent::Read)?;
+        remove(cx, run, false, framer).await
+    };
+    pruning.remove(footprint, removal).await
+}
+
+/// Returns the run as [`synchronize`] would leave it, and records nothing. One that git can no
+/// longer place is returned as it is.
+fn as_git_has_it(caller: &Caller, run: &Run, framer: FrameReader) -> Run {
+    let locate = || {
+        let trees = run.trees(caller.repo_programs()?)?;
+        locate::location(run, &trees, &*framer(run, &trees, &run.state.range.tip)?)
+    };
+    let mut present = run.clone();
+    if may_have_been_merged(run)
+        && let Ok(location) = locate()
+    {
+        present.state.apply(&RunEvent::Located(location), SystemTime::now());
+    }
+    present
+}
+
+/// Returns whether git may know of a merge that the journal does not.
+fn may_have_been_merged(Run { state, .. }: &Run) -> bool {
+    (state.merged.is_none() || state.pull.is_concluded) && state.last_work.is_some()
+}
+
+fn footprint(run: &Run) -> Result<Footprint> {
+    let name = format!("{}/{}", run.spec.session, run.spec.name);
+    Ok(Footprint::measure(name, &run.workers()?, Some((&run.dir, &run.spec.worktree))))
+}
+
 async fn remove(cx: &Context<'_>, mut run: Run, force: bool, framer: FrameReader) -> Result<()> {
     // If a merge is not known yet, the user's plan has not been ticked. A run that git can no
     // longer place may still go.
-    if (run.state.merged.is_none() || run.state.pull.is_concluded) && run.state.last_work.is_some()
-    {
+    if may_have_been_merged(&run) {
         match synchronize(cx.caller, run.clone(), framer) {
             Err(error) if error.kind == Kind::Io => return Err(error),
             _ => {}
@@ -192,14 +253,29 @@ async fn tear_down(cx: &Context<'_>, run: &Run) -> Result<()> {
 fn require_nothing_lost(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
     let name = &run.spec.name;
     if !force && run.state.is_unread {
-        let remedy = format!("read it with `result {name}`, or use `rm --force`");
-        return Err(Kind::Conflict.error(format!("the result of {name} is unread"), remedy));
+        return Err(remove::unread(name.as_str(), run.reader()));
     }
     if !force && let Some(work) = unmerged_work(cx, run)? {
-        return Err(Kind::Conflict
-            .error(format!("{name} has {work}"), format!("`merge {name}`, or use `rm --force`")));
+        return Err(Kind::Conflict.error(format!("{name} has {work}"), way_to_keep(run)));
     }
     Ok(())
+}
+
+/// Says how to keep a run's unmerged work. A merge takes only commits, and only verified ones unless
+/// it is forced.
+fn way_to_keep(Run { spec, state, .. }: &Run) -> String {
+    let (name, root) = (spec.name.for_commands(&spec.session), spec.worktree.root.display());
+    let way = match (state.pull.open(), state.next_step()) {
+        (Some(opened), _) => format!("merge it at {}", opened.url),
+        _ if state.awaits_merge() => format!("`merge {name}` takes its verified work"),
+        (None, None) if state.merged.is_some() => {
+            format!("to keep that, commit it in {root} and then run `merge {name}`")
+        }
+        _ => {
+            format!("to keep that, commit all of it in {root} and then run `merge {name} --force`")
+        }
+    };
+    format!("{way}; `rm --force` deletes it")
 }
 
 /// Describes the work that deleting the run would lose, if there is any.

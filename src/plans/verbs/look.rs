@@ -21,12 +21,13 @@ use crate::plans::runner::locate;
 use crate::plans::source::{self, Source};
 use crate::plans::store::Run;
 use crate::settings::options::{Terms, WorkerOptions};
+use crate::store::Worker;
 use crate::store::check_log::Follower;
 use crate::store::live_states::{LiveStates, WatchScope};
 use crate::workers::caller::Caller;
 use crate::workers::hosts::pair;
 use crate::workers::spawn::WorkerConfig;
-use crate::workers::{Context, Update};
+use crate::workers::{self, Context, Update};
 
 /// Reports a plan as it would run now, with `asked` added to its terms. Nothing is changed.
 pub fn show_plan(
@@ -212,4 +213,30 @@ pub fn diff(
     let tip =
         branch.filter(|_| *work == state.range).map_or(work.tip.clone(), |branch| branch.commit);
     git.diff(&format!("{}..{tip}", work.base), options, &[], u64::MAX)
+}
+
+/// Returns what a worker has changed. If that was for a run, it is its own goal's changes alone,
+/// whatever the worktree has now.
+pub fn diff_of_worker(cx: &Context<'_>, worker: Worker, options: &DiffOptions) -> Result<Vec<u8>> {
+    let (home, spec) = (&cx.caller.home, worker.spec.clone());
+    let dir = spec.plan.as_ref().map(|run| home.run_dir(&spec.session, run));
+    let Some((dir, borrowed)) = dir.filter(|dir| dir.exists()).zip(spec.borrowed.as_ref()) else {
+        return workers::diff::diff(cx, worker, options);
+    };
+    let run = Run::open(home, dir)?;
+    let state = &run.state;
+    let is_its_task =
+        |task: &String| task.rsplit_once('.').is_some_and(|(name, _)| name == spec.name.as_str());
+    if let Some(at) = state.steps.iter().position(|step| step.tasks.iter().any(is_its_task)) {
+        return diff(cx, &run, Some(at + 1), options);
+    }
+    let is_at_work = state.attempt.as_ref().is_some_and(|one| one.assignment.uid == spec.uid);
+    match state.commits_of_workers.get(&spec.uid) {
+        Some(commit) if !is_at_work => {
+            let range = format!("{}..{commit}", borrowed.worktree.base_commit);
+            run.trees(cx.caller.repo_programs()?)?.git.diff(&range, options, &[], u64::MAX)
+        }
+        None if !is_at_work => Ok(Vec::new()),
+        _ => workers::diff::diff(cx, worker, options),
+    }
 }

@@ -127,7 +127,8 @@ pub(super) fn tell_news(cx: &Context<'_>, run: &mut Run, launch: u32) -> Result<
 pub fn mark_read(reader: &Caller, dir: PathBuf, key: &TaskKey) -> Result<()> {
     let mut run = Run::unread(&reader.home, dir)?;
     let mut locked = run.lock()?;
-    let is_due =
-        locked.run.key() == *key && locked.run.state.is_unread && reader.session == key.session;
+    let is_due = locked.run.key() == *key
+        && locked.run.state.is_unread
+        && reader.session == *locked.run.reader();
     if is_due { locked.record(RunEvent::Read) } else { Ok(()) }
 }

@@ -4,6 +4,7 @@
 //! lets nothing else load or run.
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
 use serde::Serialize;
 
@@ -26,8 +27,12 @@ struct Data<'a> {
 }
 
 /// Reads the journals into an account, and returns it with its page.
-pub fn report(home: &Home, sources: RecordSources) -> Result<(Account, String)> {
-    let mut account = Account::of(Stories::read(home, sources)?)?;
+pub fn report(
+    home: &Home,
+    sources: RecordSources,
+    since: Option<SystemTime>,
+) -> Result<(Account, String)> {
+    let mut account = Account::of(Stories::read(home, sources)?, since)?;
     let room = fair_share(account.tasks.iter().flat_map(text_sizes).collect(), TEXT_IN_ALL);
     account.shorten(room);
     let diff = |task: &TaskAccount| {

@@ -2,12 +2,15 @@
 
 const { account, diffs } = JSON.parse(document.getElementById("data").textContent);
 const tasksById = new Map(account.tasks.map((task) => [task.task, task]));
+const runsByName = new Map(account.plans.map((run) => [run.name, run]));
 
 const partly = (known, words, isAll) => (isAll ? words : known ? `${words} + unknown` : "unknown");
 const costOf = (tally) => partly(tally.known_cost_usd, dollars(tally.known_cost_usd), tally.cost_usd !== null);
 const tokensOf = (tally) => partly(tally.known_tokens, tally.known_tokens.toLocaleString(), tally.tokens !== null);
 const taskCost = ({ usage, accepted }) => (usage.cost_usd === null ? (accepted ? "unknown" : "") : dollars(usage.cost_usd));
 const taskLink = (id) => (tasksById.has(id) ? link(id, () => showTask(tasksById.get(id))) : id);
+const runLink = (run) => link(run.name, () => showRun(run));
+const runStanding = (run) => styled(run.awaits_merge ? "hunk" : run.outcome === "completed" ? "good" : hasFailed(run) ? "bad" : "ask", run.standing);
 const block = (title, ...content) => (content[0] ? [el("h3", {}, title), el("pre", {}, ...content)] : []);
 const standingOf = (task) => task.outcome ?? task.attention?.kind ?? (task.accepted ? "running" : "queued");
 const standing = (task) => styled(task.outcome === "completed" ? "good" : hasFailed(task) ? "bad" : "ask", standingOf(task));
@@ -46,15 +49,18 @@ function showTask(task) {
 }
 
 function figures() {
-  const { total } = account;
+  const { total, plans: runs } = account;
   const figure = (value, name, className = "") => el("div", {}, el("b", { className }, value.toLocaleString()), styled("dim", name));
   return el(
     "section",
     { className: "figures" },
+    runs.length > 0 && figure(runs.length, "runs"),
+    runs.length > 0 && figure(runs.filter((run) => run.merged).length, "merged", "good"),
+    runs.some((run) => run.awaits_merge) && figure(runs.filter((run) => run.awaits_merge).length, "to merge", "hunk"),
     figure(total.tasks, "tasks"),
-    figure(total.completed, "completed", total.completed ? "good" : ""),
-    figure(total.failed, "failed", total.failed ? "bad" : ""),
-    total.open > 0 && figure(total.open, "open", "ask"),
+    figure(total.completed, "tasks completed", total.completed ? "good" : ""),
+    figure(total.failed, "tasks failed", total.failed ? "bad" : ""),
+    total.open > 0 && figure(total.open, "tasks open", "ask"),
     total.checks > 0 && figure(`${total.checks - total.checks_failed} of ${total.checks}`, "checks passed"),
     figure(duration(total.duration_ms), "of work"),
     figure(tokensOf(total), "tokens"),
@@ -64,11 +70,16 @@ function figures() {
 
 function needs() {
   if (!account.needs.length) return section("Nothing needs you");
-  const columns = [["What", (need) => taskLink(need.subject)], ["Why", (need) => need.reason, "wraps"], ["Next", (need) => el("code", {}, need.command)]];
-  return Object.assign(section("Needs you", table(columns, account.needs, 5)), { className: "needs" });
+  const subject = (name) => (runsByName.has(name) ? runLink(runsByName.get(name)) : taskLink(name));
+  const topic = (name) => runsByName.get(name)?.topic;
+  const columns = [
+    ["What", ({ subject: name }) => [subject(name), topic(name) && el("p", { className: "dim" }, topic(name))]],
+    ["Why, and what to run", (need) => [el("p", { className: "reason" }, need.reason), el("code", { className: "command" }, need.command)], "wraps"],
+  ];
+  return Object.assign(section("Needs you", table(columns, account.needs, Infinity)), { className: "needs" });
 }
 
-function plan(run) {
+function showRun(run) {
   const columns = [
     ["Step", (step) => step.number, "number"],
     ["Title", (step) => step.title, "wide"],
@@ -78,18 +89,38 @@ function plan(run) {
     ["Time", (step) => (step.tasks.length ? duration(step.duration_ms) : ""), "number"],
   ];
   const facts = [
-    run.merged ? "merged" : `on ${run.branch}`,
+    run.topic,
+    `on ${run.branch}`,
+    `started ${moment(run.created_at)} in session ${run.session}`,
     run.review && `${run.review.harness} says ${run.review.verdict}`,
     ...run.approvals.slice(-1).map(({ by, at }) => `let run by ${by}, ${moment(at)}`),
   ];
   const findings = run.review?.findings.map(({ path, line, problem }) => `${[path, line].filter(Boolean).join(":")} ${problem}`).join("\n");
-  return section(
-    `Plan ${run.name}: ${run.outcome ?? run.attention?.kind ?? "running"}`,
+  showDialog(
+    [run.name, " ", runStanding(run)],
     el("p", { className: "dim" }, facts.filter(Boolean).join(" · ")),
-    table(columns, run.steps, 10),
+    table(columns, run.steps, Infinity),
     block("What stopped it", run.error?.message),
     block("The review found", findings),
+    block("Worktree", run.worktree),
   );
+}
+
+function runList() {
+  const done = (run) => run.steps.filter((step) => step.state === "done" || step.state === "unchanged").length;
+  const cost = ({ usage, tasks_of_unknown_cost: unknown }) => partly(usage.cost_usd, dollars(usage.cost_usd ?? 0), !unknown);
+  const columns = [
+    ["Run", runLink],
+    ["State", runStanding],
+    ["About", (run) => run.topic ?? run.file, "wide"],
+    ["Steps", (run) => (run.steps.length ? `${done(run)} of ${run.steps.length}` : ""), "number"],
+    ["Last change", (run) => moment(run.updated_at)],
+    ["Time", (run) => duration(run.duration_ms), "number"],
+    ["Cost", cost, "number"],
+  ];
+  const needed = account.needs.map((need) => need.subject);
+  const place = (run) => (needed.includes(run.name) ? needed.indexOf(run.name) : needed.length);
+  return section("Runs", table(columns, account.plans.toSorted((a, b) => place(a) - place(b) || a.merged - b.merged), 100));
 }
 
 function taskList() {
@@ -116,7 +147,7 @@ function taskList() {
 }
 
 function costs() {
-  const groups = { Plan: account.by_plan, Worker: account.by_worker, CLI: account.by_harness, Model: account.by_model };
+  const groups = { Run: account.by_plan, Worker: account.by_worker, CLI: account.by_harness, Model: account.by_model };
   const columns = (title) => [
     [title, (tally) => tally.name, "wide"],
     ["Tasks", (tally) => tally.tasks, "number"],
@@ -133,15 +164,15 @@ const listOf = (title, columns, items) => items.length > 0 && section(title, tab
 const when = ["When", (item) => moment(item.at)];
 const hasTasks = account.tasks.length > 0;
 
-document.title = `Report of ${account.title}`;
+document.title = `Report of ${account.title}${account.since ? ` since ${moment(account.since)}` : ""}`;
 const sections = [
   el("h1", {}, document.title),
   el("p", { className: "dim" }, hasTasks ? `${moment(account.from)} to ${moment(account.to)}` : "No task is recorded."),
   listOf("Could not be read", [["Cause", (error) => error.message, "wraps"]], account.errors),
   hasTasks && figures(),
   needs(),
+  account.plans.length > 0 && runList(),
   hasTasks && timeline([...taskBars(account.tasks, showTask), ...runBars(account.plans)], Date.parse(account.from), Date.parse(account.to)),
-  ...account.plans.map(plan),
   hasTasks && taskList(),
   listOf("Merged", [when, ["Work of", (merge) => merge.name], ["Commit", (merge) => el("code", {}, merge.commit), "wide"]], account.merges),
   listOf(
@@ -150,5 +181,10 @@ const sections = [
     account.refusals,
   ),
   hasTasks && costs(),
+  listOf(
+    "Elsewhere",
+    [["Place", (it) => it.place, "wide"], ["Runs", (it) => it.runs, "number"], ["Workers", (it) => it.workers, "number"], ["Need you", (it) => it.needs, "number"]],
+    account.elsewhere?.toReversed() ?? [],
+  ),
 ];
 document.querySelector("main").append(...sections.filter(Boolean));

@@ -9,7 +9,8 @@ const KEYS = { queued: "queued", working: "working", checking: "checks", waiting
 /** Puts each bar into the first lane of its group that is free by then. */
 function lanesOf(bars) {
   const lanes = [];
-  for (const [name, group] of Map.groupBy(bars, (bar) => bar.group)) {
+  const byName = bars.toSorted((a, b) => a.group.localeCompare(b.group, undefined, { numeric: true }));
+  for (const [name, group] of Map.groupBy(byName, (bar) => bar.group)) {
     const own = [];
     for (const bar of group.toSorted((a, b) => a.from - b.from)) {
       const free = own.find((lane) => lane.bars.at(-1).to <= bar.from);

@@ -61,9 +61,9 @@ declare_options! {
         /// Give the worker a git branch and worktree of its own, from your HEAD
         worktree: bool =
             [Flag("worktree", ""), ToolField("worktree", "Work on a git branch and checkout of its own"), RoleKey],
-        /// Start the worktree at this commit, or at another worker's verified work; implies
+        /// Start the worktree at this commit, or at a worker's or a run's verified work; implies
         /// --worktree
-        from: Option<String> = [Flag("from", "REF"), ToolField("from", "A commit or worker to start its worktree at")],
+        from: Option<String> = [Flag("from", "REF"), ToolField("from", "A commit, worker or run to start its worktree at")],
     }
 }
 
