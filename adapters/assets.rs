@@ -49,8 +49,9 @@ impl Assets {
         if let Some((assets, _)) = PINNED.get().filter(|(assets, _)| assets.exe().exists()) {
             return Ok(assets.clone());
         }
-        let exe =
-            std::env::current_exe().and_then(paths::canonical).doing("find our own binary")?;
+        let exe = std::env::current_exe()
+            .and_then(paths::canonical)
+            .doing("find the multi-harness binary")?;
         let builds = home.root().join("assets");
         let dir = match exe.parent() {
             Some(dir) if dir.parent() == Some(&builds) => dir.to_owned(),

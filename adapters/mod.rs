@@ -168,8 +168,10 @@ impl Harness {
             return Ok(Self(table::find_or_add(spec.harness.as_str())));
         }
         spec.harness.as_str().parse().map_err(|_| {
-            let cause =
-                format!("{} runs on {}, which this build does not have", spec.name, spec.harness);
+            let cause = format!(
+                "{} runs on the harness {}, which this version of multi-harness does not know",
+                spec.name, spec.harness
+            );
             Kind::NotInstalled.error(cause, "upgrade multi-harness")
         })
     }

@@ -79,7 +79,7 @@ impl<T, E: Into<io::Error>> ErrorContext<T> for Result<T, E> {
                 io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
                     "check its owner and permissions, and that no sandbox is in the way"
                 }
-                _ => "`multi-harness doctor` checks the set-up",
+                _ => "run `multi-harness doctor` to check this machine and your settings",
             };
             Kind::Io.error(format!("cannot {action}: {error}"), hint)
         })

@@ -20,7 +20,7 @@ fn a_person_in_the_pane_loses_nothing_and_settles_nothing(harness: &str) {
     pane.press("Enter");
     world.model.request("@@hold theirs");
     world.mh(&["send", "w", "@@say after theirs"]).ok();
-    assert_has!(world.needs("w", "paused"), "not ours");
+    assert_has!(world.needs("w", "paused"), "multi-harness did not start");
     world.model.open("theirs");
     assert_eq!(world.ended("w", "completed")["answer"], "after theirs");
 

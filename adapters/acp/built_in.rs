@@ -85,7 +85,8 @@ fn check_gemini(spec: &Spec) -> Result<()> {
         && std::fs::read_dir(&dir).is_ok_and(|entries| entries.flatten().any(is_policy))
     {
         let cause = format!(
-            "gemini cannot be held to read-only access, since it heeds only the policies in {}",
+            "gemini cannot be held to read-only access, since it ignores every policy but those in \
+             {}",
             dir.display()
         );
         return Err(Kind::Refused.error(cause, "use another harness for work that must only read"));

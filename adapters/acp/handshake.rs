@@ -67,7 +67,7 @@ impl AcpHandshake {
         if greeting.protocol_version != ProtocolVersion::V1 {
             let version = greeting.protocol_version;
             return Err(self.cannot_start(&format!(
-                "speaks version {version} of the protocol, and we speak 1"
+                "speaks version {version} of the protocol, but multi-harness speaks only version 1"
             )));
         }
         let offered = &greeting.agent_capabilities;

@@ -71,8 +71,11 @@ pub async fn probe(
     let what = match shaken {
         Ok(Ok(Some(session))) => return Ok(describe(agent, &session)),
         Ok(Err(error)) => return Err(error),
-        Ok(Ok(None)) => "ended before it had shaken hands".into(),
-        Err(_) => format!("did not shake hands in {}", humantime::format_duration(limit)),
+        Ok(Ok(None)) => "ended before the protocol's handshake was complete".into(),
+        Err(_) => format!(
+            "did not complete the protocol's handshake in {}",
+            humantime::format_duration(limit)
+        ),
     };
     let printed = format!("{}\n{}", noise.text(), complaints.text());
     let last_words =

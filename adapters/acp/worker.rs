@@ -122,7 +122,7 @@ impl AcpClient {
         let is_silent =
             |mode: &&str| !self.asking_modes.is_empty() && !self.asking_modes.contains(mode);
         let Some(mode) = session.mode.as_deref().filter(is_silent) else { return true };
-        let cause = format!("it has started in the mode {mode}, in which it writes unasked");
+        let cause = format!("it has started in the mode {mode}, in which it writes without asking");
         hooks::report_missing(&self.setup, &cause, "start it with `--approval-mode=default`", out)
     }
 

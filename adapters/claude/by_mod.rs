@@ -12,8 +12,8 @@ use crate::adapters::{
 };
 use crate::model::outcome::FailureKind;
 
-const AFTER_ESCAPE: &str = "a person pressed Esc in its pane, and Claude takes no prompt from us \
-                            until they send one there";
+const AFTER_ESCAPE: &str = "a person pressed Esc in its pane, and Claude takes no further task \
+                            until they send a prompt there";
 
 /// Drives the TUI through the events and commands of our mod.
 pub struct Mod {

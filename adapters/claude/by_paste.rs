@@ -16,8 +16,8 @@ use crate::adapters::{
 use crate::error::Kind;
 
 const COMPOSER_DRAWN_AFTER: Duration = Duration::from_secs(1);
-const DRAFT: &str = "its pane may hold a draft, and Claude's mod is off, so nothing is pasted \
-                     until a person sends a prompt there";
+const DRAFT: &str = "its pane may hold a draft that a person has typed, and Claude's mod is off, \
+                     so the task is not pasted until a person sends a prompt there";
 
 /// Drives the TUI by pasting, and follows it by command hooks and its status file.
 pub struct Paste {
@@ -221,7 +221,8 @@ impl Route for Paste {
         let is_up =
             StatusFile::of(pid, &self.setup.env).read().is_some_and(|status| status.is_idle);
         if is_up {
-            let cause = "claude calls none of our hooks, without which no pane can be driven";
+            let cause = "claude calls none of our hooks, and a worker in a pane cannot work \
+                         without them";
             let remedy = "lift `disableAllHooks` or `allowManagedHooksOnly`; `multi-harness \
                           doctor` tells which is set";
             out.signal(Signal::Refused(Kind::Config.error(cause, remedy)));

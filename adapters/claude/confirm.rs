@@ -119,6 +119,6 @@ fn why_hooks_are_off(listing: &Value) -> (&'static str, &'static str) {
     } else if listing["bareMode"].is_object() {
         ("it runs in bare mode", "start it without `--bare`")
     } else {
-        ("it did not run it at its start", "see what `/hooks` in claude says")
+        ("it did not run the hook when it started", "see what `/hooks` in claude says")
     }
 }

@@ -64,7 +64,9 @@ impl Headless {
         if left_usd.is_some_and(|left| left <= 0.0) {
             self.phase = HeadlessPhase::Resting;
             out.signal(Signal::Ended(
-                FailureKind::Budget.because("no budget is left for another round").into(),
+                FailureKind::Budget
+                    .because("the task's budget is spent, so there is no further round")
+                    .into(),
             ));
             return out.signal(Signal::Ready);
         }

@@ -108,7 +108,7 @@ impl HeadlessTurn {
                 let why = message.split("\nOriginal prompt:").next().unwrap_or_default().trim();
                 TurnEnd::Failed(
                     FailureKind::Delivery
-                        .because(format!("claude gave the prompt to no model: {why}")),
+                        .because(format!("claude did not send the prompt to a model: {why}")),
                 )
             }
             _ if result["is_error"] == false => self.edits.end_of_answered(),

@@ -111,7 +111,7 @@ impl ServerLaunch {
             config["layers"].items().iter().filter(|layer| layer["disabledReason"].is_null());
         let policy = CodexPolicy::of_layers(layers.map(|layer| &layer["config"]));
         if setup.spec.access.has_every_tool() && policy.denies_reading() {
-            let cause = "your permission profile denies codex some files, and it cannot hold to \
+            let cause = "your permission profile denies codex some files, and codex cannot enforce \
                          that with full access";
             let remedy = "use `--access workspace`, or set the profile aside with \
                           `--harness-arg=-c --harness-arg=default_permissions=:danger-full-access`";
@@ -173,10 +173,10 @@ fn require_hook(listing: &Value, setup: &Setup, out: &mut Effects) -> bool {
     let (cause, remedy) = match listing["data"][0]["hooks"].items().iter().find(is_ours) {
         Some(hook) if hook["enabled"] == true && hook["trustStatus"] == "trusted" => return true,
         Some(_) => {
-            ("it has not enabled and trusted it", "leave `hooks.state` out of its arguments")
+            ("it has not enabled and trusted the hook", "leave `hooks.state` out of its arguments")
         }
         None => (
-            "its config or managed requirements leave it out",
+            "its config or managed requirements leave the hook out",
             "remove `features.hooks = false` from .codex/config.toml here or at home, or have \
              your administrator lift that or `allow_managed_hooks_only`",
         ),

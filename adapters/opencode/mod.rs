@@ -140,6 +140,6 @@ impl Adapter for OpenCode {
 fn plugins_are_off(switch: &str) -> Error {
     Kind::Refused.error(
         format!("{switch} keeps opencode from loading our plugin"),
-        "leave it out for workers",
+        "remove it from the worker's environment or arguments",
     )
 }

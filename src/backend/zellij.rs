@@ -194,6 +194,9 @@ pub async fn attach(pane: &Pane, env: &Env) -> Result<Option<Command>> {
             return Ok(None);
         }
     }
-    Err(Kind::NotFound
-        .error("Zellij did not find the pane", "look for it by name; `screen` prints it"))
+    Err(Kind::NotFound.error(
+        "Zellij did not find the pane",
+        "look for a pane with the worker's name, or run `multi-harness screen NAME` to see its \
+         contents",
+    ))
 }

@@ -121,7 +121,7 @@ impl<'a> Graph<'a> {
         let upstream = |name: String, commit: &CommitId| match dependent.state.orders().merges {
             true => Err(Kind::Conflict.error(
                 format!("it depends on {}, which is merged into {name}", one.name),
-                "pull that, and run this again",
+                "pull that branch, and run this command again",
             )),
             false => Ok(PrerequisiteLocation::Upstream(name, commit.clone())),
         };
@@ -280,9 +280,10 @@ impl<'a> Graph<'a> {
                         "`depends_on` has a cycle: {}",
                         Vec::from_iter(names).join(" needs ")
                     );
-                    return Err(
-                        Kind::Config.error(cause, "take one of those out of its `depends_on`")
-                    );
+                    return Err(Kind::Config.error(
+                        cause,
+                        "break the cycle by removing one of those from a `depends_on` list",
+                    ));
                 }
                 let further = self.declared_by(&next.subject).unwrap_or_default();
                 path.push((next.subject, further));

@@ -110,8 +110,10 @@ impl RunTickets {
                     let ticket = find(Some(*id))?;
                     let is_done = ticket.status == TicketStatus::Done;
                     if is_done && ids.len() == 1 {
-                        return Err(Kind::Conflict
-                            .error(format!("{id} is done"), "`ticket new` writes another"));
+                        return Err(Kind::Conflict.error(
+                            format!("{id} is done"),
+                            "write another with `multi-harness ticket new`",
+                        ));
                     } else if is_done && !has_work(&ticket) {
                         cx.tell(Update::Note(format!("{id} is done")))?;
                     } else if named.iter().all(|earlier| earlier.id != *id) {

@@ -6,7 +6,7 @@ use crate::model::ids::Target;
 use crate::requests::control;
 use crate::workers::amend::Amendment;
 
-/// Change a worker's allowed paths, checks or fix rounds; what you give replaces what was there
+/// Replace the allowed paths, checks or fix rounds of a worker or a run
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness amend fix --allow 'src/**' --allow Cargo.toml \
                         --reason \"It needs a dependency.\"")]
@@ -14,15 +14,15 @@ pub struct AmendArgs {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
-    /// Why; it is recorded, with who asked
+    /// The reason for the change, which is recorded with who asked for it
     #[arg(long, value_name = "TEXT")]
     reason: String,
     #[command(flatten)]
     contract: ContractFlags,
-    /// Drop the allowed paths, so that only forbidden ones are out of bounds
+    /// Allow every path that is not forbidden
     #[arg(long, conflicts_with = "allow")]
     allow_all: bool,
-    /// Drop the checks
+    /// Remove all checks
     #[arg(long, conflicts_with = "checks")]
     no_checks: bool,
 }

@@ -8,15 +8,14 @@ use crate::plans::report::RunReport;
 use crate::plans::verbs::approve::require_person;
 use crate::requests::plans::GetProposal;
 
-/// Show a plan that waits, or what holds a run up, ask, and go on with exactly that; for a person
-/// at a terminal
+/// Read and approve a waiting plan, or accept what holds a run up; for a person at a terminal
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness approve retries")]
 pub struct ApproveArgs {
     /// The run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     run: Target,
-    /// Return once it has started
+    /// Return as soon as the run has started, and leave it going in the background
     #[arg(long)]
     detach: bool,
 }
@@ -25,8 +24,10 @@ impl ApproveArgs {
     pub async fn run(self, cx: &Shell) -> Result<Exit> {
         require_person(&cx.caller, &self.run.worker)?;
         if !stdin().is_terminal() {
-            return Err(Kind::Refused
-                .error("`approve` needs a terminal", "run it in one, where it can ask you"));
+            return Err(Kind::Refused.error(
+                "`approve` needs a terminal",
+                "run it in a terminal, so that it can ask you to confirm",
+            ));
         }
         match ask(cx, self.run).await? {
             Some(started) => foreground::attend(cx, async { Ok(vec![started]) }, self.detach).await,

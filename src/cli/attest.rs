@@ -14,7 +14,7 @@ const MAX_NAMED: usize = 10;
 pub struct AttestArgs {
     #[command(flatten)]
     subject: ScopeArgs,
-    /// An earlier digest; all that it covered must still be there
+    /// Also check that everything which this earlier digest covered is still there
     #[arg(long, value_name = "DIGEST")]
     expect: Option<Digest>,
 }

@@ -5,7 +5,7 @@ use crate::model::ids::Target;
 use crate::model::report::WorkerReport;
 use crate::requests::control;
 
-/// Exit idle workers for good; files stay
+/// End idle workers permanently; their results and worktrees stay
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness close reviewer")]
 pub struct CloseArgs {

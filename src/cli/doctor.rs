@@ -5,7 +5,7 @@ use super::output::{Exit, table};
 use crate::error::Result;
 use crate::workers::doctor::{self, Level};
 
-/// Check the set-up, and give a remedy for each finding
+/// Check the CLIs, your settings and this machine, and give a remedy for each problem
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness doctor")]
 pub struct DoctorArgs {}

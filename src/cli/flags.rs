@@ -50,15 +50,17 @@ pub struct ContractFlags {
 #[command(mut_arg("max_budget_usd", |flag| flag.help("The budget of each step of a headless claude [default: none]")))]
 #[command(mut_arg("on_limit", |flag| flag.help("What the run does when every harness is at a usage limit [default: wait]")))]
 #[command(mut_arg("from", |flag| flag.help("Start the branch at this commit, or at a worker's verified work")))]
-#[command(mut_arg("fix_rounds", |flag| flag.help("How often a step, or the review's findings, go back [default: 2]")))]
+#[command(mut_arg("fix_rounds", |flag| flag.help("How many more turns a worker gets to fix a \
+                                                  failed step or a review's findings [default: \
+                                                  2]")))]
 pub struct PlanFlags {
-    /// The harness that does the work [default: the role's, the one that the run had, or as in
-    /// [plans]]
+    /// The harness that does the work [default: the role's, else the run's last, else `harness`
+    /// under [plans] in the settings]
     #[arg(short = 'H', long, value_name = "HARNESS", add = super::completions::harnesses())]
     harness: Option<Harness>,
     #[command(flatten)]
     options: Flags<PlanOptions>,
-    /// Return once it has started
+    /// Return as soon as the run has started, and leave it going in the background
     #[arg(long)]
     pub detach: bool,
     #[command(flatten, next_help_heading = "Each worker")]
@@ -80,7 +82,7 @@ impl PlanFlags {
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct BatchFlags {
-    /// How many run at a time [default: 1, or what their batch had]
+    /// How many runs may work at once [default: 1, or the number that their batch had]
     #[arg(long, value_name = "N")]
     jobs: Option<std::num::NonZeroUsize>,
     #[command(flatten)]
@@ -137,8 +139,8 @@ pub struct EveryHost(pub Vec<String>);
 impl EveryHost {
     pub fn allow_repeats(flag: Arg) -> Arg {
         flag.action(ArgAction::Append).help(
-            "Run its workers on another machine; repeat it, and each run goes to the one with the \
-             most room",
+            "Run its workers on another machine; if you name several, each run goes to the least \
+             busy",
         )
     }
 }

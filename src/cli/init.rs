@@ -16,7 +16,7 @@ pub struct InitArgs {
     /// installed]
     #[arg(short = 'H', long, value_name = "HARNESS", add = super::completions::harnesses())]
     harness: Option<Harness>,
-    /// Run, write and trust them without asking
+    /// Try the commands, and write and trust the settings file, without asking
     #[arg(short, long)]
     yes: bool,
 }
@@ -26,7 +26,10 @@ impl InitArgs {
         let approved = cx.call(ProposeInit { harness: self.harness }).await?;
         cx.out.say(&shown(&approved));
         if !self.yes && !cx.confirms("Try these, then write and trust the file?").await? {
-            return Err(Kind::Refused.error("nothing was run or changed", "`--yes` goes ahead"));
+            return Err(Kind::Refused.error(
+                "nothing was run or changed",
+                "answer y, or give `--yes` to skip the question",
+            ));
         }
         let PlanDefaults { harness, review, commands } = &approved.defaults;
         let Commands { setup, checks, teardown, .. } = commands;

@@ -11,19 +11,19 @@ use crate::workers::install::{self, PlanInstall};
 const WARNING: &str = "The tool is pre-approved, and its workers run with your privileges: that \
                        amounts to giving the agent a shell.";
 
-/// Give harnesses the multi_harness tool for good, after showing the plan
+/// Add the multi_harness tool to harnesses permanently, after showing the changes
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness install claude codex")]
 pub struct InstallArgs {
     /// The CLIs [default: all that are installed]
     #[arg(value_name = "HARNESS", add = super::completions::harnesses())]
     harnesses: Vec<Harness>,
-    /// Apply the plan without asking
+    /// Make the changes without asking
     #[arg(short, long)]
     yes: bool,
 }
 
-/// Take the multi_harness tool back, after showing the plan
+/// Remove the multi_harness tool from harnesses, after showing the changes
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness uninstall --yes")]
 pub struct UninstallArgs {
@@ -69,8 +69,10 @@ impl UninstallArgs {
         applied["kept"] = json!(kept);
         let kept: Vec<_> = kept.iter().map(|path| path.display().to_string()).collect();
         if !kept.is_empty() {
-            cx.out
-                .say(&format!("note: left alone, as not known to be ours: {}", text::some(&kept)));
+            cx.out.say(&format!(
+                "note: left alone, since multi-harness may not have written it: {}",
+                text::some(&kept)
+            ));
         }
         cx.out.done(&applied, "Done. Your settings and the program itself are still there.")
     }
@@ -86,5 +88,8 @@ async fn require_consent(cx: &Shell, is_given: bool) -> Result<()> {
     if is_given || cx.confirms("Apply this plan?").await? {
         return Ok(());
     }
-    Err(Kind::Refused.error("nothing was changed", "`--yes` applies the plan"))
+    Err(Kind::Refused.error(
+        "nothing was changed",
+        "answer y, or give `--yes` to apply the plan without a question",
+    ))
 }

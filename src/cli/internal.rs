@@ -126,7 +126,8 @@ impl Internal {
 async fn request(caller: Caller, out: Output) -> Result<()> {
     let envelope: Envelope<AnyRequest> =
         serde_json::from_reader(std::io::stdin().lock()).map_err(|error| {
-            Kind::Usage.error(format!("this is no request: {error}"), "upgrade multi-harness")
+            Kind::Usage
+                .error(format!("this is not a valid request: {error}"), "upgrade multi-harness")
         })?;
     let listener = |update| out.json_line(&json!({"update": update}));
     out.json_line(&envelope.open(workers::Context::new(&caller, &listener)).await)

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::model::ids::Target;
 use crate::requests::direct;
 
-/// End the running turn, and keep the worker
+/// Cancel a worker's current task, and keep the worker ready for the next
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness interrupt reviewer")]
 pub struct InterruptArgs {

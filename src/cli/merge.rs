@@ -13,7 +13,7 @@ pub struct MergeArgs {
     /// The worker, or a plan run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
-    /// Take its worktree as it is, verified or not and whatever its concerns, and run no check
+    /// Merge the work as it is, even if it is unverified or has concerns, and run no check
     #[arg(long)]
     force: bool,
     /// Merge it as one commit
@@ -35,7 +35,8 @@ impl MergeArgs {
         if !merged.left_out.is_empty() {
             let paths = text::some(&merged.left_out);
             cx.out.say(&format!(
-                "note: what changed after the verdict stays in the worktree: {paths}"
+                "note: these files changed after the work was verified, so the changes are not \
+                 merged and stay in the worktree: {paths}"
             ));
         }
         cx.out.done(&merged, &format!("merged from {}: {}", merged.worker, merged.landed))

@@ -32,7 +32,7 @@ enum PlanCommand {
         #[command(flatten)]
         contract: ContractFlags,
     },
-    /// Run each plan on a branch of its own; the same command again resumes it
+    /// Run each plan on a branch of its own; give the same command again to resume it
     #[command(after_help = "Example:\n  multi-harness plan run docs/auth.md -H claude --check \
                             'cargo test' --review codex")]
     #[command(mut_arg("host", EveryHost::allow_repeats))]
@@ -43,13 +43,13 @@ enum PlanCommand {
         /// The run's name [default: the file's]
         #[arg(long)]
         name: Option<Name>,
-        /// Set this step and those after it aside, and do them again
+        /// Do this step and all later ones again; their old commits are set aside
         #[arg(long, value_name = "N")]
         redo: Option<usize>,
         #[command(flatten)]
         flags: BatchFlags,
     },
-    /// Have a worker that cannot write assess a request, and propose a plan that waits for approval
+    /// Have a read-only worker turn a request into a plan for you to approve
     #[command(after_help = "Example:\n  multi-harness plan draft retries -H claude \"Retry \
                             failed uploads.\"")]
     Draft {

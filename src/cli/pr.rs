@@ -16,7 +16,7 @@ pub struct PrArgs {
     /// Open it as a draft
     #[arg(long)]
     draft: bool,
-    /// Return once it has started
+    /// Return as soon as the run has started, and leave it going in the background
     #[arg(long)]
     detach: bool,
 }

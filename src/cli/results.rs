@@ -122,15 +122,21 @@ fn remarks(report: &TaskReport) -> Vec<String> {
 pub fn attention_words(task: &str, worker: &Name, attention: &Attention) -> String {
     let remedy = match attention.kind {
         AttentionKind::Blocked | AttentionKind::Paused => {
-            format!("`multi-harness attach {worker}` goes to its pane")
+            format!("run `multi-harness attach {worker}` to go to its pane")
         }
-        AttentionKind::Limited => "it goes on by itself; `wait --settled` waits for that".into(),
+        AttentionKind::Limited => {
+            "it goes on by itself when the limit resets; use `wait --settled` to wait for its \
+             result"
+                .into()
+        }
         AttentionKind::Approval => {
-            format!("`multi-harness approve {worker}` shows the plan, and asks")
+            format!("run `multi-harness approve {worker}` to read and approve the plan")
         }
-        AttentionKind::Dependency => "it starts by itself once that is in".into(),
+        AttentionKind::Dependency => "it starts by itself once that work is finished".into(),
         AttentionKind::Unknown => "upgrade multi-harness".into(),
-        AttentionKind::Overdue => "`wait --settled` waits on; `interrupt` and `stop` end it".into(),
+        AttentionKind::Overdue => {
+            "keep waiting with `wait --settled`, or end the task with `interrupt` or `stop`".into()
+        }
     };
     format!(
         "{task} is {}{}: {}\nhint: {remedy}",

@@ -9,8 +9,7 @@ use crate::requests::name::Named;
 use crate::settings::options::SchemaSource;
 use crate::workers::send::SendTask;
 
-/// Give a worker a follow-up in the same conversation; a busy one queues it, and an ended one is
-/// resumed
+/// Give a worker another task in the same conversation, or give a run an answer or advice
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  multi-harness send reviewer --wait \"Now the revised version.\""
@@ -27,7 +26,8 @@ pub struct SendArgs {
     /// This task's time limit [default: the worker's]
     #[arg(long, value_name = "DUR", value_parser = humantime::parse_duration)]
     max_time: Option<std::time::Duration>,
-    /// This task's budget, for a headless claude; 0 lifts it [default: the worker's]
+    /// This task's budget in dollars, for a headless claude, or 0 for no limit [default: the
+    /// worker's]
     #[arg(long, value_name = "N")]
     max_budget_usd: Option<f64>,
     /// A JSON Schema that this task's answer must fit [default: the worker's]

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::model::ids::Target;
 use crate::requests::direct;
 
-/// Add words to the running turn
+/// Tell a worker something in the middle of its turn, without starting a new task
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness steer reviewer \"Skip the tests folder.\"")]
 pub struct SteerArgs {

@@ -8,7 +8,7 @@ use crate::requests::name::Named;
 use crate::requests::wait::MarkRead;
 use crate::workers::stop::Stopped;
 
-/// End workers' active and queued tasks and all their processes; files stay, and `send` resumes
+/// Stop workers or runs, with all their tasks and processes; their files stay, and `send` resumes
 /// them
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness stop --all")]
@@ -19,7 +19,7 @@ pub struct StopArgs {
     /// Every worker and plan run of this session
     #[arg(long, conflicts_with = "workers")]
     all: bool,
-    /// For a run: stop once the step that is under way is committed, and return now
+    /// Let a run commit its current step before it stops; the command returns at once
     #[arg(long)]
     after_step: bool,
 }

@@ -46,10 +46,10 @@ enum TicketCommand {
         #[arg(long, value_name = "P", default_value = "NORMAL")]
         priority: Priority,
     },
-    /// Print the board, with the next ticket first
+    /// List the tickets, starting with the one that would run next
     #[command(after_help = "Example:\n  multi-harness ticket list")]
     List,
-    /// Discuss, plan, execute and verify tickets; the same command again resumes them
+    /// Discuss, plan, execute and verify tickets; give the same command again to resume them
     #[command(after_help = "Example:\n  multi-harness ticket run --all --jobs 4 --merge")]
     #[command(mut_arg("host", EveryHost::allow_repeats))]
     Run {
@@ -59,7 +59,7 @@ enum TicketCommand {
         /// Take every ticket that has something left to do
         #[arg(long, conflicts_with = "ids")]
         all: bool,
-        /// Approve each plan unseen; for a person only
+        /// Approve each ticket's plan without reading it; for a person only
         #[arg(long)]
         yes: bool,
         #[command(flatten)]
@@ -71,7 +71,7 @@ enum TicketCommand {
         /// The ticket
         id: TicketId,
     },
-    /// Write a map of the codebase, or the pages of it that are stale
+    /// Write pages that describe the codebase to workers, or refresh those that are stale
     #[command(after_help = "Example:\n  multi-harness ticket map -H codex")]
     Map(ReaderFlags),
     /// Turn an idea, or the code that is there, into a vision, requirements, a roadmap and a
@@ -79,7 +79,7 @@ enum TicketCommand {
     #[command(after_help = "Example:\n  multi-harness ticket bootstrap -H claude \"A tool that \
                             mirrors my photos.\"")]
     Bootstrap {
-        /// The idea, or `-` for stdin [default: go by the code]
+        /// The idea, or `-` for stdin [default: infer it from the code]
         #[arg(value_name = "TEXT")]
         idea: Option<String>,
         #[command(flatten)]

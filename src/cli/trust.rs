@@ -5,8 +5,8 @@ use super::output::Exit;
 use crate::error::Result;
 use crate::workers::project;
 
-/// Let this repository's .multi-harness/, as it is now, add roles, guidance, and defaults for
-/// models and plans
+/// Trust this repository's .multi-harness/ folder as it is now, so that its roles and defaults are
+/// used
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness trust")]
 pub struct TrustArgs {

@@ -10,13 +10,14 @@ use crate::workers::wait::Until;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness wait reviewer tester.2 --timeout 10m")]
 pub struct WaitArgs {
-    /// Tasks, plan runs, or workers for their newest task [default: all that is open or unread]
+    /// Tasks, plan runs or workers; a worker stands for its newest task [default: all that are open
+    /// or unread]
     #[arg(value_name = "NAME|TASK", add = super::completions::workers())]
     targets: Vec<Target>,
     /// Return as soon as one has ended
     #[arg(long)]
     any: bool,
-    /// Wait on when a task needs attention
+    /// Keep waiting when a task needs attention, until it has ended
     #[arg(long)]
     settled: bool,
     /// Give up after this long, with exit code 124; the tasks go on

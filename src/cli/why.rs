@@ -7,7 +7,7 @@ use crate::store::decisions::RuleDecision;
 use crate::text;
 use crate::workers::history;
 
-/// Print the last decisions that multi-harness made, newest first
+/// List what multi-harness itself has lately refused or chosen, newest first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness why 30")]
 pub struct WhyArgs {

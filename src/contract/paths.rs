@@ -61,7 +61,7 @@ fn compile(glob: &str) -> Result<GlobSet> {
     let trimmed = slashed.trim_start_matches("./").trim_end_matches('/');
     let pattern = match trimmed {
         _ if glob.is_empty() || has_drive || slashed.starts_with(['/', '!']) => {
-            return Err(bad("it must be a path from the worker's directory"));
+            return Err(bad("it must be relative to the worker's directory"));
         }
         "" | "." => "**".into(),
         _ if trimmed.starts_with('*') && !trimmed.contains('/') => format!("**/{trimmed}"),

@@ -31,5 +31,5 @@ pub fn failure(ran: &Check) -> Error {
         ran.verdict(),
         ran.output
     );
-    Kind::Launch.error(cause.trim_end(), "correct the command, or what it needs")
+    Kind::Launch.error(cause.trim_end(), "correct the set-up command, or provide what it needs")
 }

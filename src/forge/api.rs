@@ -208,10 +208,8 @@ impl Api {
                 self.limited_until.set(Some(until));
                 Err(limited(until))
             }
-            403 | 404 | 410 => {
-                Err(Kind::NotFound
-                    .error(cause(), "see to it that the token may read and write there"))
-            }
+            403 | 404 | 410 => Err(Kind::NotFound
+                .error(cause(), "give the token permission to read and write in that repository")),
             408 | 500.. => Err(Kind::Unreachable.error(cause(), "try again")),
             300..=399 => Err(Kind::Config
                 .error(cause(), "the repository has moved, so correct the remote's URL")),

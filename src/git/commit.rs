@@ -153,7 +153,7 @@ impl Git {
     /// Returns the error for a commit that a hook has refused, and that no worker can put right.
     pub fn refusal(&self, said: &str) -> Error {
         let remedy =
-            format!("put right what the hook asks for in {}, and try again", self.dir.display());
+            format!("fix what the hook complains about in {}, and try again", self.dir.display());
         Kind::Git.error(format!("a hook refused the commit: {said}"), remedy)
     }
 

@@ -22,7 +22,7 @@ pub fn require_id(id: &str) -> Result<&str> {
         return Ok(id);
     }
     Err(Kind::Git.error(
-        format!("{id:.80?} is no id of git's"),
+        format!("{id:.80?} is not a git object id"),
         "run the same version of multi-harness on both machines",
     ))
 }

@@ -64,7 +64,10 @@ impl Git {
             Err(error) if error.kind() == ErrorKind::TimedOut => {
                 let limit = humantime::format_duration(self.limit);
                 let cause = format!("git was ended after {limit} in {}", self.dir.display());
-                Err(Kind::Git.error(cause, "look for a hook, filter or prompt that waits"))
+                Err(Kind::Git.error(
+                    cause,
+                    "check whether a git hook, a filter or a password prompt is hanging",
+                ))
             }
             finished => finished.doing("run git"),
         }

@@ -243,7 +243,7 @@ impl Remote<'_> {
                 Kind::Unreachable.error(cause, "try again")
             }
             _ => Kind::Git
-                .error(cause, "see to it that `git fetch` and `git push` work with no prompt"),
+                .error(cause, "make sure that `git fetch` and `git push` work with no prompt"),
         })
     }
 

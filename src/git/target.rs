@@ -59,7 +59,7 @@ impl TargetBranch {
                 let gone = || {
                     Kind::Git.error(
                         format!("the branch {name} is gone"),
-                        "`merge` takes the one that you are on",
+                        "check out the branch that should get the work, and run `merge`",
                     )
                 };
                 let found = found.ok_or_else(gone)?;
@@ -76,7 +76,7 @@ impl TargetBranch {
                         format!("the work began on a detached HEAD, and you are now on {name}");
                     return Err(Kind::Conflict.error(
                         cause,
-                        format!("nothing was merged; `merge` takes it into {name}"),
+                        format!("nothing was merged; run `merge` to merge the work into {name}"),
                     ));
                 }
             },

@@ -176,7 +176,10 @@ impl Git {
             .set(&[EXACT_CASE])
             .bytes_given(["fast-import", "--quiet"], script.as_bytes())?;
         let id = String::from_utf8_lossy(&listed).split_whitespace().nth(2).map(TreeId::new);
-        id.ok_or_else(|| Kind::Git.error("git made no tree", "use git 2.38 or newer"))
+        id.ok_or_else(|| {
+            Kind::Git
+                .error("git did not write the tree that it was asked for", "use git 2.38 or newer")
+        })
     }
 
     /// Lists what `to` has at each path where it differs from `from`.

@@ -59,11 +59,14 @@ impl WorktreeContent<'_> {
         match own.commit_with_hooks(tree, message)? {
             CommitOutcome::Rewritten(_, paths) if self.is_verified => {
                 own.bytes(["reset", "--quiet", "--soft", head])?;
-                let cause =
-                    format!("a commit hook changed {} after the verdict", text::some(&paths));
+                let cause = format!(
+                    "a commit hook changed {} after the work was verified",
+                    text::some(&paths)
+                );
                 Err(Kind::Refused.error(
                     cause,
-                    "`send` a task to have that verified, or use `--force` to take it anyway",
+                    "`send` a task so that those changes are verified, or use `--force` to merge \
+                     them anyway",
                 ))
             }
             CommitOutcome::Exactly(commit) | CommitOutcome::Rewritten(commit, _) => Ok(commit),

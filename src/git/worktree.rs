@@ -73,7 +73,8 @@ pub fn create(
     let origin = origin(worktree, programs)?;
     if worktree.root.exists() || origin.commit(&worktree.branch)?.is_some() {
         let cause = format!("the branch {} or its checkout exists already", worktree.branch);
-        return Err(Kind::Conflict.error(cause, "spawn the worker again, which picks another"));
+        return Err(Kind::Conflict
+            .error(cause, "spawn the worker again, so that it gets another branch name"));
     }
     let Worktree { root, branch, base_commit, .. } = worktree;
     let added = match is_detached {

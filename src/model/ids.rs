@@ -131,7 +131,7 @@ impl Target {
     pub fn whole_worker(&self) -> Result<&Self> {
         match self.task {
             Some(_) => Err(Kind::Usage.error(
-                "that is a task's id, and this takes a worker",
+                "that is a task's id, and this takes a worker's name",
                 format!("use {}", self.worker),
             )),
             None => Ok(self),

@@ -37,6 +37,6 @@ fn dollars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> 
     Some(f64::deserialize(deserializer)?)
         .filter(|price| price.is_finite() && *price >= 0.0)
         .ok_or_else(|| {
-            D::Error::custom("this is no price; give the dollars that a million tokens cost")
+            D::Error::custom("this is not a price; give the dollars that a million tokens cost")
         })
 }

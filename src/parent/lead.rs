@@ -70,7 +70,10 @@ pub async fn lead(
         listening = timeout(settings.start_timeout, watcher::appearance(&socket)) => listening.doing(format_args!("start {harness}"))??,
         _ = server.wait() => {
             let said = std::fs::read_to_string(log.path()).unwrap_or_default();
-            return Err(Kind::Launch.error(format!("{harness} did not start: {}", said.trim()), "check its settings"));
+            return Err(Kind::Launch.error(
+                format!("{harness} did not start: {}", said.trim()),
+                "check that it starts by itself, and that its own settings are valid",
+            ));
         }
     }
     let status = outlive(tui).await.at("run", &exe);

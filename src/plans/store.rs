@@ -97,7 +97,8 @@ impl Summary {
 impl JournalState for Summary {
     type Event = RunEvent;
     const FORMAT: u32 = RUN_FORMAT;
-    const IF_DAMAGED: &str = "its branch has every finished step; `rm --force` deletes both";
+    const IF_DAMAGED: &str = "every finished step is still on the run's branch; `rm --force` \
+                              deletes the run and that branch";
 
     fn must_survive(&self, event: &RunEvent) -> bool {
         event.must_survive()

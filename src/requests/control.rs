@@ -46,8 +46,9 @@ impl Request for Send {
                     || task.schema.is_some() =>
             {
                 Err(Kind::Usage.error(
-                    "those options are for one task",
-                    "`plan run` gives a run other options",
+                    "`--max-time`, `--max-budget-usd` and `--schema` are for one task, and this is \
+                     a run",
+                    "to change a run's options, give them to `plan run`",
                 ))
             }
             Named::Run(run) => {

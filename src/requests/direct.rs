@@ -69,10 +69,12 @@ impl Request for Steer {
             }
         }
         if worker.spec.acp_args.is_some() {
-            let cause = format!("{} takes no words in the middle of a turn", worker.spec.harness);
-            return Err(
-                Kind::Refused.error(cause, "`send` them as the next task, or `interrupt` first")
-            );
+            let cause =
+                format!("{} cannot be steered in the middle of a turn", worker.spec.harness);
+            return Err(Kind::Refused.error(
+                cause,
+                "`send` your words as the next task, and `interrupt` this one if they cannot wait",
+            ));
         }
         let task = current_task(worker)?;
         ask(cx.caller, &task.worker, ControlCommand::Steer { task: task.number, text: self.text })
@@ -130,7 +132,7 @@ impl Request for FindPane {
             let why = if spec.has_pane() { state.status().to_string() } else { "headless".into() };
             return Err(Kind::Conflict.error(
                 format!("{} is {why}, and has no pane", spec.name),
-                "`logs` shows its history",
+                "run `multi-harness logs NAME` to see what it has done",
             ));
         };
         Ok((spec.target(), spec.backend, pane))
@@ -140,8 +142,10 @@ impl Request for FindPane {
 fn current_task(worker: Worker) -> Result<TaskRef> {
     match worker.state()?.open.front() {
         Some(task) => Ok(TaskRef { worker, number: task.number }),
-        None => Err(Kind::Conflict
-            .error(format!("{} has no task running", worker.spec.name), "`send` gives it one")),
+        None => Err(Kind::Conflict.error(
+            format!("{} has no task running", worker.spec.name),
+            "use `send` to give it a task",
+        )),
     }
 }
 

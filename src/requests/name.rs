@@ -162,8 +162,10 @@ pub(super) fn find_run(caller: &Caller, target: &Target) -> Result<Run> {
     match locate(caller, target) {
         Ok(Named::Run(dir)) => Run::open(&caller.home, dir),
         Err(error) if error.kind != Kind::NotFound => Err(error),
-        _ => Err(Kind::NotFound
-            .error(format!("there is no run {}", target.worker), "`status` lists the runs")),
+        _ => Err(Kind::NotFound.error(
+            format!("there is no run {}", target.worker),
+            "run `multi-harness status` to list the runs",
+        )),
     }
 }
 
@@ -172,7 +174,7 @@ pub(super) fn find_at_work(caller: &Caller, target: &Target) -> Result<Worker> {
     let none = || {
         Kind::Conflict.error(
             format!("{} has no worker at work", target.worker),
-            "`status` says what it is at",
+            "run `multi-harness status NAME` to see its progress",
         )
     };
     match find(caller, target)? {

@@ -54,12 +54,16 @@ impl Request for StartPlans {
 
     async fn run(self, cx: &Context<'_>) -> Result<Vec<RunReport>> {
         if self.name.is_some() && self.files.len() > 1 {
-            return Err(
-                Kind::Usage.error("one name cannot be that of several plans", "leave `--name` out")
-            );
+            return Err(Kind::Usage.error(
+                "`--name` names one run, but you gave several plans",
+                "leave `--name` out",
+            ));
         }
         if self.redo.is_some() && self.files.len() > 1 {
-            return Err(Kind::Usage.error("`--redo` is for one plan", "name only that one"));
+            return Err(Kind::Usage.error(
+                "`--redo` is for one plan",
+                "give only the plan whose steps are to be done again",
+            ));
         }
         let (mut all, mut taken) = (Vec::<PreparedLaunch>::new(), Vec::new());
         let known = known_runs(cx.caller)?;

@@ -64,7 +64,10 @@ pub fn enter(mut words: impl Iterator<Item = OsString>) -> Error {
                 let error =
                     become_confined(&grants, Command::new(&word).args(words).envs(variables));
                 let cause = format!("cannot start {} in the sandbox: {error}", word.display());
-                return Kind::Launch.error(cause, "`multi-harness doctor` checks the set-up");
+                return Kind::Launch.error(
+                    cause,
+                    "run `multi-harness doctor` to check this machine and your settings",
+                );
             }
             _ => variables.push((flag, word)),
         }

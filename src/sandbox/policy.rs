@@ -67,9 +67,13 @@ pub fn require_enforceable(home: &Home, root: &Path) -> Result<()> {
         Kind::Refused.error(format!("there is no confined access here: {why}"), remedy)
     })?;
     if home.root().starts_with(root) {
-        let cause =
-            format!("a worker cannot be confined to {}, which holds our own state", root.display());
-        return Err(Kind::Refused.error(cause, "use `--worktree`, or a directory further down"));
+        let cause = format!(
+            "a worker cannot be confined to {}, which holds the state directory of multi-harness",
+            root.display()
+        );
+        return Err(
+            Kind::Refused.error(cause, "use `--worktree`, or a subdirectory that does not hold it")
+        );
     }
     Ok(())
 }

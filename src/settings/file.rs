@@ -106,7 +106,7 @@ pub fn usable<E: serde::de::Error>(duration: Duration) -> Result<Duration, E> {
     if (Duration::from_millis(1)..=Duration::from_hours(24 * 365)).contains(&duration) {
         Ok(duration)
     } else {
-        Err(E::custom("this time is out of range; use more than nothing and at most a year"))
+        Err(E::custom("this time is out of range; it must be more than 0 and at most a year"))
     }
 }
 

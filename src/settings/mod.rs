@@ -238,7 +238,7 @@ impl Settings {
         args.map(Some).ok_or_else(|| {
             Kind::Config.error(
                 format!("{harness} is no longer in the settings"),
-                "put its `acp` back, or use another",
+                "restore its `acp` line in your settings, or use another harness",
             )
         })
     }

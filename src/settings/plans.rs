@@ -121,7 +121,7 @@ fn reviewer<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>
 fn checks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     let checks = Vec::<String>::deserialize(deserializer).ok();
     let usable = checks.filter(|checks| checks.iter().all(|check| !check.trim().is_empty()));
-    usable
-        .map(Some)
-        .ok_or_else(|| D::Error::custom("this is no list of commands; write it as [\"npm test\"]"))
+    usable.map(Some).ok_or_else(|| {
+        D::Error::custom("this is not a list of commands; write it as [\"npm test\"]")
+    })
 }

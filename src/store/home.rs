@@ -28,7 +28,8 @@ impl Home {
         let root = paths::canonical(&root).at("open", &root)?;
         if root.to_str().is_none() {
             let message = format!("the state directory {} is not named in UTF-8", root.display());
-            return Err(Kind::Config.error(message, format!("set {} to another", env::HOME)));
+            return Err(Kind::Config
+                .error(message, format!("set {} to a path that is valid UTF-8", env::HOME)));
         }
         Ok(Self { root })
     }

@@ -103,13 +103,16 @@ impl HostDir {
             let cause = format!("the process that connects to {} did not start", self.host);
             Kind::Launch.error(
                 cause,
-                format!("`multi-harness connect {}` runs it here, and shows why", self.host),
+                format!(
+                    "run `multi-harness connect {}` to start it in this terminal and see its error",
+                    self.host
+                ),
             )
         })
     }
 
     fn start_link(&self) -> Result<()> {
-        let own = std::env::current_exe().doing("find our own binary")?;
+        let own = std::env::current_exe().doing("find the multi-harness binary")?;
         // A parent's server outlives upgrades.
         let exe = if own.exists() {
             own

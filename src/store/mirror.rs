@@ -232,7 +232,7 @@ impl Transaction<'_> {
     fn unsound(&self, what: &str) -> Error {
         Kind::State.error(
             format!("its host sent {what} for {}", self.worker.spec.name),
-            "look at the worker there",
+            "log in to the host, and run `multi-harness status --all` there",
         )
     }
 

@@ -243,7 +243,7 @@ fn explain(refusal: Refusal, name: &Name) -> Error {
         Refusal::Closed => ("is closed".into(), "`spawn` a new worker"),
         Refusal::Busy => ("still has work".into(), "`wait` for it first, or `stop` it"),
         Refusal::Overdue => (
-            "is overdue, and takes no task until that one settles".into(),
+            "is overdue, and takes no new task until its current one has ended".into(),
             "`wait`, `interrupt` or `stop` it",
         ),
         Refusal::QueueFull => {
@@ -253,7 +253,7 @@ fn explain(refusal: Refusal, name: &Name) -> Error {
             ("runs on a host, and that cannot be done from here".into(), "do it on that host")
         }
         Refusal::WindingDown => ("is still shutting down".into(), "`stop` it, then try again"),
-        Refusal::LaunchTaken => ("was stopped before it started".into(), "`send` resumes it"),
+        Refusal::LaunchTaken => ("was stopped before it started".into(), "use `send` to resume it"),
         Refusal::ContractChanged => {
             ("had its contract amended meanwhile".into(), "look at `status`, then amend it again")
         }

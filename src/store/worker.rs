@@ -122,8 +122,9 @@ impl Worker {
     /// Returns the error for a spawn whose name is in use.
     pub fn name_taken(spec: &Spec) -> Error {
         let name = &spec.name;
-        let hint =
-            format!("choose another, `send` to {name}, or free the name with `close` and `rm`");
+        let hint = format!(
+            "choose another name, `send` to {name}, or free the name with `close` and `rm`"
+        );
         Kind::Conflict.error(format!("the name {name} is taken in session {}", spec.session), hint)
     }
 

@@ -19,8 +19,10 @@ impl Supervisor {
     pub fn serve(&mut self, command: ControlCommand, responder: Responder) -> Result<()> {
         let name = self.worker.spec.name.clone();
         let no_pane = || {
-            Kind::Conflict
-                .error(format!("{name} is headless and has no screen"), "`logs` shows its history")
+            Kind::Conflict.error(
+                format!("{name} is headless and has no screen"),
+                "run `multi-harness logs NAME` to see what it has done",
+            )
         };
         match command {
             ControlCommand::Screen { unlike } => {
@@ -79,7 +81,7 @@ impl Supervisor {
     pub fn answer_oldest_steer(&mut self, is_taken: bool) {
         if let Some(responder) = self.steering.pop_front().flatten() {
             let too_late = Kind::Conflict
-                .error("the turn did not take the words", "`send` them as a new task");
+                .error("the running turn did not accept your message", "`send` it as a new task");
             responder.reply(if is_taken { Ok(None) } else { Err(too_late) });
         }
     }

@@ -113,8 +113,10 @@ impl Supervisor {
         let spec = &self.worker.spec;
         let mut env = self.io.env.clone();
         let Some(confinement) = confinement_of(spec, &env).filter(|_| is_delegable(&args)) else {
-            return Err(Kind::Refused
-                .error("a supervisor does not run that for its worker", "do without it"));
+            return Err(Kind::Refused.error(
+                "a confined worker cannot use that command",
+                "do the work without that, or ask a person to do it",
+            ));
         };
         env.copy_from(&theirs, &harness_variables());
         env.set(env::CONFINED_TO, confinement.root);

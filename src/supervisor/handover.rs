@@ -46,7 +46,10 @@ impl HandoverOffer {
             wire::send(&mut stream, handover).await?;
             wire::receive::<Result<()>>(&mut stream).await
         };
-        let failed = |cause| Kind::Launch.error(cause, "`multi-harness doctor` checks the set-up");
+        let failed = |cause| {
+            Kind::Launch
+                .error(cause, "run `multi-harness doctor` to check this machine and your settings")
+        };
         match tokio::time::timeout(WITHIN, exchange).await {
             Ok(Ok(claimed)) => claimed,
             Ok(Err(error)) => Err(failed(format!("the supervisor ended as it started: {error}"))),

@@ -167,5 +167,5 @@ impl Probe {
 
 fn failed(why: impl AsRef<str>) -> Error {
     let cause = format!("a worker cannot start here: {}", text::line(why.as_ref(), 400));
-    Kind::Launch.error(cause, "see that it starts by itself in this directory")
+    Kind::Launch.error(cause, "start the CLI yourself in this directory to see what is wrong")
 }

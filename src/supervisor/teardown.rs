@@ -34,6 +34,9 @@ pub fn run(home: &Home, root: &Path) -> Result<Option<String>> {
     logs.disable_cleanup(ran.is_some());
     lease.set_teardown(None)?;
     Ok(ran.map(|why| {
-        format!("the teardown of {} failed, so end by hand what it has left: {why}", lease.name())
+        format!(
+            "the teardown of {} failed, so clean up by hand what it has left: {why}",
+            lease.name()
+        )
     }))
 }

@@ -242,7 +242,7 @@ impl Board {
         let none = || {
             Kind::NotFound.error(
                 format!("no ticket is waiting in {}", self.dir.display()),
-                "`ticket new` writes one",
+                "write one with `multi-harness ticket new`",
             )
         };
         let id = id.or_else(next).ok_or_else(none)?;
@@ -256,7 +256,7 @@ impl Board {
                 .unwrap_or_else(|| {
                     Kind::NotFound.error(
                         format!("there is no ticket {id} in {}", self.dir.display()),
-                        "`ticket list` shows the board",
+                        "run `multi-harness ticket list` to see the tickets",
                     )
                 })),
         }

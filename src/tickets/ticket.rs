@@ -45,7 +45,7 @@ impl FromStr for TicketId {
     fn from_str(text: &str) -> Result<Self> {
         let id = Self::of_folder(text).or_else(|| text.parse().ok().map(Self));
         id.ok_or_else(|| {
-            Kind::Usage.error(format!("{text:?} is no ticket's id"), "an id looks like T-012")
+            Kind::Usage.error(format!("{text:?} is not a ticket's id"), "an id looks like T-012")
         })
     }
 }
@@ -96,7 +96,7 @@ impl FromStr for Priority {
     fn from_str(text: &str) -> Result<Self> {
         Self::deserialize(Value::from(text.trim().to_uppercase())).map_err(|_| {
             Kind::Usage
-                .error(format!("{text:?} is no priority"), "use LOW, NORMAL, HIGH or IMMEDIATE")
+                .error(format!("{text:?} is not a priority"), "use LOW, NORMAL, HIGH or IMMEDIATE")
         })
     }
 }

@@ -45,8 +45,8 @@ impl Amendment {
         let mut transaction = worker.begin()?;
         let Some(old) = transaction.state.contract.clone() else {
             return Err(Kind::Conflict.error(
-                format!("{name} has no contract, and so no baseline"),
-                "`spawn` a worker with one",
+                format!("{name} has no contract to amend"),
+                "`spawn` a new worker with `--check`, `--allow` or `--contract`",
             ));
         };
         let mut kept = Terms::from(old.clone());
@@ -92,8 +92,10 @@ impl Amendment {
     }
 
     pub fn changes_nothing() -> Error {
-        Kind::Usage
-            .error("that changes nothing", "give --allow, --check, --fix-rounds or --contract")
+        Kind::Usage.error(
+            "that amendment changes nothing",
+            "give --allow, --check, --fix-rounds or --contract",
+        )
     }
 
     /// Refuses what no amendment of this caller's may change, for the worker or run of this name,

@@ -202,9 +202,10 @@ impl Caller {
             [only] => Ok((*only).clone()),
             [] => {
                 let near = nearest(name.as_str(), known.iter().map(|dir| files::file_name(dir)));
-                let hint = near.map_or("`status` lists the workers".into(), |near| {
-                    format!("did you mean {near}?")
-                });
+                let hint = near
+                    .map_or("run `multi-harness status` to list the workers".into(), |near| {
+                        format!("did you mean {near}?")
+                    });
                 Err(Kind::NotFound
                     .error(format!("there is no worker {name} in session {session}"), hint))
             }

@@ -209,7 +209,10 @@ impl Ceilings<'_> {
         self.allow(harness, spec).map_err(|error| {
             error.kind.error(
                 error.message,
-                format!("{} keeps what it was spawned with, so `spawn` a new worker", self.name),
+                format!(
+                    "{} keeps the options that it was spawned with, so `spawn` a new worker",
+                    self.name
+                ),
             )
         })
     }
@@ -235,7 +238,11 @@ impl Ceilings<'_> {
         let widest = self.widest_access()?;
         if needed > widest {
             let cause = format!("{what} needs {needed} access, and its parent has only {widest}");
-            return Err(self.refuse("ceilings.sandboxed_parent_access", cause, "do without it"));
+            return Err(self.refuse(
+                "ceilings.sandboxed_parent_access",
+                cause,
+                "do the work without that, or ask a person to do it",
+            ));
         }
         Ok(())
     }

@@ -44,7 +44,10 @@ pub fn diff(cx: &Context<'_>, worker: Worker, options: &DiffOptions) -> Result<V
 fn diff_of(caller: &Caller, worker: &Worker, options: &DiffOptions) -> Result<Vec<u8>> {
     let state = worker.state()?;
     if state.contract.is_none() {
-        let cause = format!("{} has no contract or worktree, and so no baseline", worker.spec.name);
+        let cause = format!(
+            "{} has no contract or worktree, so its changes were not tracked",
+            worker.spec.name
+        );
         return Err(Kind::Conflict.error(cause, "use `git diff` in its directory"));
     }
     if let Some(host) = HostClient::of(caller, worker)?.filter(|_| !has_files_here(worker)) {

@@ -361,7 +361,7 @@ fn sandbox_findings() -> Vec<Diagnosis> {
         findings.push(note(
             "sandbox",
             format!("this kernel does not limit: {open}"),
-            "a newer Linux does",
+            "a newer Linux kernel limits that too",
         ));
     }
     findings

@@ -48,7 +48,7 @@ pub fn in_settings(settings: &Settings, env: &Env) -> Vec<IneffectiveLimit> {
     if ceilings.sandboxed_parent_access == Some(Access::ReadOnly) {
         found.push(ineffective(
             "`ceilings.sandboxed_parent_access`",
-            "it only ever raises access",
+            "it only ever raises access, and read-only is the lowest level",
             "remove it",
         ));
     }
@@ -88,7 +88,7 @@ pub fn in_role(role: &Role) -> Vec<IneffectiveLimit> {
     {
         found.push(ineffective(
             format!("`fix_rounds` of {owner}"),
-            "it has no contract to meet",
+            "it has no contract, so no fix round can happen",
             "add a check or paths",
         ));
     }
@@ -108,7 +108,7 @@ pub fn in_worker(worker: &Worker) -> Vec<IneffectiveLimit> {
 
 fn in_terms(terms: &Terms, owner: &str) -> Vec<IneffectiveLimit> {
     let checks = terms.checks.iter().filter(|check| guard::cannot_fail(check)).map(|check| {
-        let remedy = "end it with the command whose status counts";
+        let remedy = "end the check with the command whose exit code should count";
         ineffective(format!("the check `{check}` of {owner}"), "it cannot fail", remedy)
     });
     let allows_all =

@@ -119,7 +119,7 @@ fn apply(harness: Harness, step: &InstallStep, env: &Env) -> Result<()> {
             let said = String::from_utf8_lossy(&output.stderr);
             let failed = Kind::Launch.error(
                 format!("{harness} said: {}", said.trim()),
-                "mend that and repeat the command; finished steps are skipped",
+                "fix that and repeat the command; finished steps are skipped",
             );
             if output.status.success() { Ok(()) } else { Err(failed) }
         }

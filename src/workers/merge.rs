@@ -171,7 +171,7 @@ fn refusal(
                 None => format!("git merge {target}"),
             };
             let remedy =
-                format!("nothing was merged; have the worker run `{catch_up}` and put it right");
+                format!("nothing was merged; have the worker run `{catch_up}` and fix the result");
             let Some(check) = failed_check else {
                 return Ok(Kind::Conflict
                     .error(format!("the merge would conflict in {}", paths.join(", ")), remedy));
@@ -181,15 +181,15 @@ fn refusal(
         Obstacle::TargetFails(check) => (
             check,
             format!("without the work, {target} fails"),
-            format!("nothing was merged; put {target} right first"),
+            format!("nothing was merged; fix {target} first"),
         ),
         Obstacle::WorkFails(check) => {
             let clean =
                 CleanCheckout::new(landing.home, landing.origin, landing.worktree, &landing.checks);
             let remedy = format!(
-                "{}. Have the worker commit what is source, with `git add --force`. For what is \
-                 installed, `amend` the check so that it installs that, and give the next worker \
-                 `--setup`. `merge --force` runs no check",
+                "{}. If source files are missing, have the worker commit them with `git add \
+                 --force`. If dependencies are missing, `amend` the check so that it installs \
+                 them, and give the next worker `--setup`. `merge --force` runs no check",
                 clean.difference_from(&landing.worktree.root)?
             );
             (check, "in a clean checkout, the work fails".into(), remedy)
@@ -246,8 +246,8 @@ impl<'a> FinishedWork<'a> {
             pair::bring_back(caller, worker)
         }?;
         if let Some(work) = pair::stranded(worker).filter(|_| !as_it_is) {
-            let remedy = "`send` it a task to push that or to make ordinary files of it; `merge \
-                          --force` takes the rest";
+            let remedy = "`send` it a task to push those commits or to turn them into ordinary \
+                          files; `merge --force` merges everything else";
             return Err(Kind::Conflict.error(format!("{} has {work}", worker.spec.name), remedy));
         }
         locks::clear_for(&origin, worktree)?;

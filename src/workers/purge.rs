@@ -110,7 +110,9 @@ pub fn survey(
         .into_iter()
         .filter(|dir| !has_worker(dir) && !accounted_for.contains(dir));
     obstacles.extend(
-        strays.map(|dir| format!("{} is no worker's, and may hold unmerged work", dir.display())),
+        strays.map(|dir| {
+            format!("{} belongs to no worker, and may hold unmerged work", dir.display())
+        }),
     );
     if !obstacles.is_empty() {
         let remedy =

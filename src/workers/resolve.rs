@@ -272,9 +272,8 @@ impl<'a> Resolver<'a> {
         let terms = asked.clone().or(of_role);
         if terms.is_empty() && asked.fix_rounds.is_some_and(|rounds| rounds > 0) {
             let remedy = "add a check, or allowed or forbidden paths";
-            return Err(
-                Kind::Usage.error("there is no contract for the fix rounds to meet", remedy)
-            );
+            return Err(Kind::Usage
+                .error("`--fix-rounds` has no effect, since there is no contract", remedy));
         }
         Ok(terms)
     }

@@ -64,7 +64,7 @@ fn the_advice_after_a_conflict_works_and_only_what_was_verified_is_merged() {
     assert_has!(world.mh(&["merge", "w"]).fails(1), "have the worker run `git merge main`");
     world.ask("sh git merge main; echo both >README.md");
     host.world.sh("cd $MULTI_HARNESS_HOME/worktrees/*; touch later").ok();
-    assert_has!(world.mh(&["merge", "w"]).exits(0).stderr, "stays in the worktree: later");
+    assert_has!(world.mh(&["merge", "w"]).exits(0).stderr, "stay in the worktree: later");
     assert_eq!(world.sh("cat README.md; git ls-files | xargs").ok(), "both\nREADME.md mine");
     world.mh(&["close", "w"]).ok();
     assert_has!(world.mh(&["rm", "w"]).fails(1), "uncommitted changes to later");

@@ -90,7 +90,7 @@ fn what_an_agent_cannot_do_is_refused_by_name() {
     start(&world, "hang");
     assert_has!(
         world.mh(&["steer", "w", "more"]).fails(1),
-        "mine takes no words in the middle of a turn"
+        "mine cannot be steered in the middle of a turn"
     );
 }
 
@@ -148,7 +148,7 @@ fn a_program_that_does_not_shake_hands_fails_in_its_own_words() {
     let world = with_agent(&["mute"], "start_timeout = '1s'");
     start(&world, "say hi");
     assert_eq!(world.ended("w", "failed")["error"]["kind"], "launch");
-    assert_has!(diagnosis(&world), "did not shake hands in 1s");
+    assert_has!(diagnosis(&world), "did not complete the protocol's handshake in 1s");
 
     world.settings(
         "[harness.mine]\nacp = ['sh', '-c', 'sleep 4321 >/dev/null 2>&1 & echo unknown flag \
@@ -158,7 +158,10 @@ fn a_program_that_does_not_shake_hands_fails_in_its_own_words() {
         world.mh(&["run", "-H", "mine", "--json", "say hi"]).exits(3).json()["error"].take();
     assert_eq!(error["kind"], "launch");
     assert_has!(error["message"], "unknown flag --acp");
-    assert_has!(diagnosis(&world), "ended before it had shaken hands: unknown flag --acp");
+    assert_has!(
+        diagnosis(&world),
+        "ended before the protocol's handshake was complete: unknown flag --acp"
+    );
     world.until_no_process();
 }
 

@@ -106,7 +106,7 @@ fn full_access_and_a_worker_in_the_users_directory_are_not_confined() {
     );
     assert_has!(
         world.mh(&["run", "-H", "pi", "--cwd", "..", "--access", "confined", "x"]).stderr,
-        "our own state"
+        "holds the state directory"
     );
 }
 

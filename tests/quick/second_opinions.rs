@@ -43,7 +43,7 @@ fn an_answer_that_fits_its_schema_is_data_and_a_schema_for_one_task_is_for_that_
     world.write("project/count.json", r#"{"type": "text"}"#);
     assert_has!(
         world.mh(&["send", "w", "--schema", "count.json", "say 1"]).fails(1),
-        "count.json is no usable JSON Schema"
+        "count.json is not a usable JSON Schema"
     );
 }
 

@@ -126,7 +126,7 @@ fn what_changes_after_the_verdict_is_merged_only_by_force() {
         ])
         .ok();
     world.write(&format!("{}/later.txt", worktree_of(&world)), "unverified");
-    assert_has!(world.mh(&["merge", "w"]).exits(0).stderr, "stays in the worktree: later.txt");
+    assert_has!(world.mh(&["merge", "w"]).exits(0).stderr, "stay in the worktree: later.txt");
     assert_eq!(world.sh("git ls-files | xargs").ok(), "README.md src/a");
     assert_has!(world.mh(&["logs", "w"]).ok(), "merged as");
     world.mh(&["close", "w"]).ok();

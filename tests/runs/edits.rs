@@ -72,7 +72,7 @@ fn edits_to_verified_work_are_named_and_kept() {
     world.run_plan(&[]).ok();
     in_worktree(&world, "echo mine >a");
     world.sh("git commit -q --allow-empty -m Moved").ok();
-    assert_has!(world.mh(&["merge", "p"]).exits(0).stderr, "stays in the worktree: a");
+    assert_has!(world.mh(&["merge", "p"]).exits(0).stderr, "stay in the worktree: a");
     assert_eq!(world.read("project/a"), "");
     assert_has!(world.mh(&["rm", "p"]).fails(1), "uncommitted changes to a");
 }

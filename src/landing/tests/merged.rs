@@ -49,7 +49,7 @@ fn a_hook_that_rewrites_the_work_is_not_merged_as_verified() {
     let (_, snapshot) = attempt.verify();
     assert_eq!(
         attempt.refusal(Some(&snapshot)).message,
-        "a commit hook changed b after the verdict"
+        "a commit hook changed b after the work was verified"
     );
     let (_, snapshot) = attempt.verify();
     assert_eq!(attempt.merge(Some(&snapshot)).unwrap().files, ["a", "b"]);

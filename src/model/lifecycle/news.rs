@@ -198,8 +198,9 @@ impl LifecycleStep<'_> {
             }
             Timer::Delivery => self.give_up(FailureKind::Delivery, "did not take the prompt"),
             Timer::HeldUp => {
-                self.life.harness =
-                    Availability::Paused("a turn that is not ours is running in its pane".into());
+                self.life.harness = Availability::Paused(
+                    "a turn that multi-harness did not start is running in its pane".into(),
+                );
             }
             Timer::Deadline => {
                 let stops = self.spec.limits.deadline_stops;

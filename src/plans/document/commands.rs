@@ -66,7 +66,7 @@ pub fn validation_commands(outline: &Outline, notes: &mut Vec<String>) -> Vec<St
                 }
                 Some(_) => notes.push(not_run(
                     line,
-                    "under Validation Commands, only an item that is a command is",
+                    "under Validation Commands, an item is run only if it starts with its command",
                 )),
             }
         }

@@ -68,7 +68,12 @@ pub fn unsure(markdown: &Markdown, parts: &[StepSection]) -> Vec<String> {
                 .filter(|part| is_kept_open(markdown, part))
                 .map(|part| part.title.as_str()),
         )
-        .map(|steps| format!("{steps} will be run for an open box, though marked as done")),
+        .map(|steps| {
+            format!(
+                "{steps} will be run for an open box, though marked as done; tick every box to \
+                 skip that"
+            )
+        }),
         naming(may_be_put_off(markdown, parts).into_iter()).map(|headings| {
             format!(
                 "the work of {headings} will be run, and may be meant for later; `[SKIPPED]` in a \

@@ -416,7 +416,7 @@ fn assign(state: &RunState, goal: Goal, now: SystemTime) -> RunnerAction {
         None => RunnerAction::End(RunEnding::with_error(
             Outcome::Failed,
             FailureKind::RateLimit,
-            "no usage limit was lifted",
+            "the usage limit was still in force after many waits; run the plan again later",
         )),
     }
 }

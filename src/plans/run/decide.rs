@@ -296,7 +296,8 @@ fn get_ready(state: &RunState, observed: &Observation) -> Option<RunnerAction> {
     if state.keeps_plan() && state.next_step().is_some() {
         let verb = if state.launch.only_merges { "`merge`" } else { "a pull request" };
         let cause = format!(
-            "the branch no longer has every step, and {verb} starts none; run the plan again"
+            "the branch no longer has every step, and {verb} does not do missing steps; run the \
+             plan again"
         );
         return Some(RunnerAction::End(RunEnding::with_error(
             Outcome::Failed,

@@ -104,8 +104,8 @@ impl TotalBudget {
     pub fn exhaustion(self) -> Option<RunEnding> {
         let Self { total_usd, spent_usd } = self;
         let cause = format!(
-            "${spent_usd:.2} is spent, of a total of ${total_usd:.2}; `--max-total-usd` gives it \
-             more"
+            "${spent_usd:.2} is spent, of a total of ${total_usd:.2}; to go on, run it again with \
+             a higher `--max-total-usd`"
         );
         (spent_usd >= total_usd)
             .then(|| RunEnding::with_error(Outcome::Failed, FailureKind::Budget, cause))

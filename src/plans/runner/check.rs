@@ -45,8 +45,8 @@ impl Runner {
             return Ok(vec![RunEvent::Checked { tree: self.origin().tree_of(&tip)?, checks }]);
         };
         let cause = format!(
-            "a check fails before the step's work has begun; make it pass, or give it to the step \
-             that will{}: {}",
+            "a check fails before the step's work has begun; make it pass, or move it into the \
+             step that is meant to make it pass{}: {}",
             self.about_dependencies(),
             brief::failed_check(&failed)
         );
@@ -109,9 +109,10 @@ impl Runner {
             .is_none()
         {
             return Ok(reject(format!(
-                "a check passes in the run's worktree, and fails in a clean checkout: {}. If that \
-                 is source, `send` advice to commit it. If it is installed, run `multi-harness \
-                 init`, or the plan again with `--setup`. The check: {evidence}",
+                "a check passes in the run's worktree, and fails in a clean checkout: {}. If \
+                 source files are missing, use `send` to have them committed. If dependencies are \
+                 missing, run `multi-harness init`, or run the plan again with `--setup`. The \
+                 check: {evidence}",
                 self.clean(checks).difference_from(&self.run.spec.worktree.root)?
             )));
         }

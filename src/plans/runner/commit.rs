@@ -52,7 +52,8 @@ impl Runner {
         let cause = format!("your commit-msg hook refuses {:?}: {said}", message.subjects[0]);
         Err(Kind::Conflict.error(
             cause,
-            "the step's title is tried as its commit's subject, so reword that or the hook",
+            "the step's title is tried as its commit's subject, so reword the title or change the \
+             hook",
         ))
     }
 

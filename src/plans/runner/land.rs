@@ -127,8 +127,10 @@ impl Runner {
         // The runner goes on after any error if a decision has come meanwhile.
         let confirm =
             || match self.launch.is_some() && self.run.clone().lock()?.run.state.has_advice() {
-                true => Err(Kind::Conflict
-                    .error("the run was told something while it merged", "run its plan again")),
+                true => Err(Kind::Conflict.error(
+                    "the run was given a new decision while it was merging",
+                    "run its plan again",
+                )),
                 false => Ok(()),
             };
         let landed = self.with_landing(checks, self.merge_style()?, |landing| {
@@ -161,7 +163,7 @@ impl Runner {
         Ok(match obstacle {
             Obstacle::WorkFails(failed) => self.explain(&failed, checks)?,
             Obstacle::TargetFails(failed) => fail(format!(
-                "{target} fails a check without the work, so put that right first: {}",
+                "{target} fails a check without the work, so fix that branch first: {}",
                 brief::failed_check(&failed)
             )),
             Obstacle::Conflict(_) if self.state().current.conflicts >= MAX_TRIES => {
@@ -216,7 +218,7 @@ impl Runner {
         if self.state().range.is_empty() {
             return Err(Kind::Conflict.error(
                 format!("{} has no commit", self.run.spec.name),
-                "`diff` shows what it has",
+                "use `diff` to see its uncommitted changes",
             ));
         }
         // The set-up is for the hooks, which do not run for a caller who may not run that.
@@ -228,8 +230,8 @@ impl Runner {
                 } else {
                     Vec::new()
                 };
-                let remedy = "nothing was merged; without `--force`, a worker resolves that once \
-                              the run is verified";
+                let remedy = "nothing was merged; finish the run and merge without `--force`, so \
+                              that a worker resolves the conflict";
                 Err(Kind::Conflict
                     .error(format!("the merge would conflict in {}", text::some(&paths)), remedy))
             }

@@ -237,8 +237,10 @@ fn base_for(
     Ok(match (under, found) {
         (Some(under), _) if under.state == PullState::Merged => (under.base.clone(), None),
         (Some(under), None) if under.state == PullState::Closed => {
-            return Err(Kind::Conflict
-                .error(format!("it builds on {}, which is closed", under.url), "open that again"));
+            return Err(Kind::Conflict.error(
+                format!("it builds on {}, which is closed", under.url),
+                "reopen that pull request, and try again",
+            ));
         }
         (Some(under), None) => (under.branch.clone(), Some(under.number)),
         (under, Some(pull)) => (pull.base.clone(), under.map(|under| under.number)),

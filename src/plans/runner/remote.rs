@@ -31,8 +31,10 @@ impl Runner {
     pub(super) fn fetch_branch(&self) -> Result<CommitId> {
         let (name, branch) = (self.upstream().push_remote, self.remote_branch());
         let gone = || {
-            Kind::Git
-                .error(format!("the branch {branch} is gone from {name}"), "`pr` pushes it again")
+            Kind::Git.error(
+                format!("the branch {branch} is gone from {name}"),
+                "run `pr` to push it again",
+            )
         };
         self.remote(&name).fetch(&branch)?.ok_or_else(gone)
     }
@@ -40,7 +42,10 @@ impl Runner {
     pub(super) fn fetch_base(&self, base: &str) -> Result<CommitId> {
         let name = self.upstream().remote;
         let missing = || {
-            Kind::Git.error(format!("{name} has no branch {base} to merge into"), "push that first")
+            Kind::Git.error(
+                format!("{name} has no branch {base} to merge into"),
+                "push that branch first",
+            )
         };
         self.remote(&name).fetch(base)?.ok_or_else(missing)
     }

@@ -100,7 +100,7 @@ impl Proposal {
             );
             return Err(Kind::Conflict.error(
                 cause,
-                "`result` says how it stands; a check that fails cannot be accepted",
+                "use `result` to see its state; a check that fails cannot be accepted",
             ));
         }
         let lines = Vec::from_iter(points.iter().map(|point| format!("- {point}")));
@@ -239,8 +239,10 @@ impl Proposal {
         let session = self.run.session.as_ref().unwrap_or(&caller.session);
         let mut run = Run::open(&caller.home, caller.home.run_dir(session, &self.run.worker))?;
         let changed = |what: &str| {
-            Kind::Conflict
-                .error(format!("{what} has changed since it was shown"), "look at it again")
+            Kind::Conflict.error(
+                format!("{what} has changed since it was shown"),
+                "read it again before you approve it",
+            )
         };
         resume(caller, &mut run, |locked, launch| {
             if !self.points.is_empty() {

@@ -38,7 +38,7 @@ pub async fn advise(
         let Run { spec, state, .. } = &*locked.run;
         if state.awaits_plan_approval() && matches!(spec.subject, Subject::File(_)) {
             let remedy = format!(
-                "a person gives it with `approve {}`; to change the plan, edit its file",
+                "a person must run `approve {}`; to change the plan, edit its file",
                 spec.name
             );
             return Err(Kind::Conflict.error(format!("{} waits for approval", spec.name), remedy));

@@ -64,7 +64,7 @@ pub async fn merge(
                 );
                 return Err(Kind::Refused.error(
                     cause,
-                    "resume it, or use `merge --force` to take the steps that are done",
+                    "resume it, or use `merge --force` to merge only the steps that are done",
                 ));
             }
             (launch.only_merges, launch.merge_style) = (true, style);
@@ -144,8 +144,10 @@ pub async fn prune(
             return remove(cx, run, false, framer).await.map(|()| Some(name));
         }
     };
-    Err(Kind::Conflict
-        .error(format!("{} waits for {awaited}", run.spec.name), "give it, or use `rm`"))
+    Err(Kind::Conflict.error(
+        format!("{} waits for {awaited}", run.spec.name),
+        "deal with that first, or delete the run with `rm`",
+    ))
 }
 
 async fn remove(cx: &Context<'_>, mut run: Run, force: bool, framer: FrameReader) -> Result<()> {

@@ -83,8 +83,10 @@ fn look_ahead(cx: &Context<'_>, git: &Git, upstream: &Upstream, start: Option<&s
         )))?,
     }
     if (Remote { git, name: remote, tokens }).fetch(branch)?.is_none() {
-        return Err(Kind::Git
-            .error(format!("{remote} has no branch {branch} to merge into"), "push that first"));
+        return Err(Kind::Git.error(
+            format!("{remote} has no branch {branch} to merge into"),
+            "push that branch first",
+        ));
     }
     let Some(start) =
         start.map(|name| git.commit(&format!("refs/heads/{name}"))).transpose()?.flatten()
@@ -141,8 +143,10 @@ pub fn of_run(cx: &Context<'_>, mut run: Run, is_draft: bool) -> Result<RunRepor
     }
     run.require_ended()?;
     if state.merged.is_some() {
-        return Err(Kind::Conflict
-            .error(format!("{name} is merged already"), format!("`rm {name}` tidies up")));
+        return Err(Kind::Conflict.error(
+            format!("{name} is merged already"),
+            format!("you can delete the run with `rm {name}`"),
+        ));
     }
     if state.awaits_plan_approval() || !state.is_past_its_steps() {
         let report = run.report();
@@ -254,8 +258,10 @@ fn add_work(git: &Git, run: &Run, work: &Range) -> Result<()> {
                 "the work conflicts with what {name} has gained, in {}",
                 text::some(&merged.conflicts)
             );
-            return Err(Kind::Conflict
-                .error(cause, format!("have the worker run `git merge {name}` and put it right")));
+            return Err(Kind::Conflict.error(
+                cause,
+                format!("have the worker run `git merge {name}` and resolve the conflict"),
+            ));
         }
         git.commit_tree(
             &merged.tree,

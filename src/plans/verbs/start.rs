@@ -88,7 +88,7 @@ pub fn run_of_file(
     });
     let nameless = || {
         Kind::Conflict.error(
-            format!("no free name follows from {}", file.display()),
+            format!("no free name for a run can be made from {}", file.display()),
             "give one with `--name`",
         )
     };
@@ -268,8 +268,10 @@ impl PreparedLaunch {
             );
         }
         if plan.steps[at].is_ticked {
-            return Err(Kind::Conflict
-                .error(format!("step {number} is ticked in the plan"), "open its boxes again"));
+            return Err(Kind::Conflict.error(
+                format!("step {number} is ticked in the plan"),
+                "untick its boxes in the plan first",
+            ));
         }
         self.launch.redo = Some(at);
         Ok(())
@@ -345,13 +347,13 @@ pub(super) fn orders(
 ) -> Result<Orders> {
     if wanted.options.schema.is_some() || wanted.options.diff_of.is_some() {
         return Err(Kind::Usage.error(
-            "a plan's steps take no schema and no diff",
+            "`--schema` and `--diff-of` do not work with a plan",
             "use those with `spawn` or `run`",
         ));
     }
     if options.max_total_usd.is_some_and(|total| total <= 0.0) {
         return Err(Kind::Usage
-            .error("the total must be more than 0", "leave `--max-total-usd` out for any amount"));
+            .error("`--max-total-usd` must be more than 0", "leave it out if you want no limit"));
     }
     let earlier = run.state.orders();
     let is_replaced = harness.is_some() || wanted.options.role.is_some();

@@ -21,7 +21,7 @@ declare_options! {
     /// How a worker is to run. What is unset is left to the next source of defaults.
     #[serde(default)]
     pub struct WorkerOptions {
-        /// A role, which gives instructions and defaults, and can stand in for -H
+        /// A named set of instructions and defaults, which can also choose the harness
         role: Option<String> = [Flag("role", "ROLE"), ToolField("role", "")],
         /// The worker's directory, which must exist [default: yours]
         cwd: Option<PathBuf> = [Flag("cwd", "DIR"), ToolField("cwd", "An existing directory; default yours")],
@@ -37,17 +37,18 @@ declare_options! {
             [Flag("effort", "EFFORT"), ToolField("effort", ""), RoleKey, ProjectSetting, HarnessSetting("effort")],
         /// What the worker may do [default: confined in a worktree on Linux, else full]
         access: Option<Access> = [Flag("access", "ACCESS"), ToolField("access", ""), RoleKey],
-        /// Where it runs; also MULTI_HARNESS_BACKEND [default: auto]
+        /// Whether it runs in a pane or as a headless process; MULTI_HARNESS_BACKEND sets this too
+        /// [default: auto]
         backend: Option<Backend> = [Flag("backend", "BACKEND"), Setting],
         /// Where its pane opens [default: auto]
         layout: Option<Layout> = [Flag("layout", "LAYOUT"), Setting],
         /// The time limit of each task, counted from delivery [default: 15m]
         max_time: Option<TimeSpan> =
             [Flag("max-time", "DUR"), ToolField("maxMinutes", "1 to 120; default 15"), RoleKey, Setting],
-        /// The budget of each task of a headless claude; 0 lifts it [default: 0.50; none on a
-        /// subscription]
+        /// The budget in dollars of each task of a headless claude, or 0 for no limit [default:
+        /// 0.50; none on a subscription]
         max_budget_usd: Option<f64> = [Flag("max-budget-usd", "N"), ToolField("maxBudgetUsd", "For headless claude"), Setting],
-        /// The most tool calls that a task may make [default: any number]
+        /// The most tool calls that a task may make [default: no limit]
         max_tool_calls: Option<u32> = [Flag("max-tool-calls", "N"), RoleKey],
         /// What a task does at a usage limit [default: fail]
         on_limit: Option<OnLimit> = [Flag("on-limit", "WHAT"), RoleKey, Setting],
@@ -80,11 +81,11 @@ declare_options! {
         forbid_commands: Accumulating = [Flag("forbid-command", "CMD")],
         /// A shell command that must succeed when the turn ends; repeat it for more
         checks: Vec<String> = [Flag("check", "CMD"), ToolField("checks", "Shell commands that must pass")],
-        /// How often a broken contract goes back to the worker [default: 0]
+        /// How many more turns the worker gets to fix work that breaks its contract [default: 0]
         fix_rounds: Option<u32> = [Flag("fix-rounds", "N"), ToolField("fixRounds", "Retries when those are broken")],
         /// A shell command that runs once in a new worktree, before the first task
         setup: Option<String> = [Flag("setup", "CMD")],
-        /// A shell command that runs in a worktree before that is removed
+        /// A shell command that runs in a worktree just before the worktree is removed
         // The digests of approvals that are stored were taken without this key.
         #[serde(skip_serializing_if = "Option::is_none")]
         teardown: Option<String> = [Flag("teardown", "CMD")],
@@ -97,14 +98,14 @@ declare_options! {
     /// What a plan run has beside its workers' options.
     #[serde(default)]
     pub struct PlanOptions {
-        /// The harness that reviews the whole, or `none` [default: as in [plans], else another that
-        /// is installed]
+        /// The harness that reviews the finished work, or `none` [default: `review` under [plans]
+        /// in the settings, else another that is installed]
         review: Option<String> = [Flag("review", "HARNESS"), ToolField("review", "For plan: a harness, or none")],
         /// A harness that takes a step over at a usage limit; repeat it for more
         fallback: Vec<String> = [Flag("fallback", "HARNESS[:MODEL]")],
         /// A harness that takes a step over once its fix rounds are spent; repeat it for more
         escalate: Vec<String> = [Flag("escalate", "HARNESS[:MODEL]")],
-        /// The most that the whole run may cost [default: any amount]
+        /// The most that the whole run may cost, in dollars [default: no limit]
         max_total_usd: Option<f64> = [Flag("max-total-usd", "N")],
         /// Merge into your branch once all is verified and reviewed
         merge: bool = [Flag("merge", "")],

@@ -66,7 +66,10 @@ impl PerHarness {
 
 /// A JSON Schema as it is given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "this is neither a schema nor a file's name; write one of them")]
+#[serde(
+    untagged,
+    expecting = "this is neither a schema nor a file's name; give a JSON Schema, or the path of one"
+)]
 pub enum SchemaSource {
     /// A file's name, or the schema as JSON text.
     Text(String),
@@ -86,12 +89,13 @@ impl SchemaSource {
             }
         };
         let json = json.map_err(|error| {
-            Kind::Config.error(format!("{name} is not JSON: {error}"), "correct that place")
+            Kind::Config
+                .error(format!("{name} is not JSON: {error}"), "correct the JSON at that position")
         })?;
         Schema::new(json).map_err(|why| {
             Kind::Config.error(
-                format!("{name} is no usable JSON Schema: {why}"),
-                "correct it; a `$ref` must stay inside it",
+                format!("{name} is not a usable JSON Schema: {why}"),
+                "correct the schema; a `$ref` cannot point to another file or a URL",
             )
         })
     }

@@ -114,7 +114,8 @@ impl TicketFrame {
                 "the ticket has been edited both in your checkout and in {}",
                 self.dir().display()
             );
-            return Err(Kind::Conflict.error(cause, "give the two the same text"));
+            return Err(Kind::Conflict
+                .error(cause, "make the two copies the same, and run the ticket again"));
         }
         let patch = self.patch(
             "your edit of the ticket",

@@ -41,7 +41,7 @@ impl<'a> HostClient<'a> {
     pub fn new(caller: &'a Caller, host: &Host) -> Result<Self> {
         if caller.is_agent() && !Settings::load(&caller.env)?.host.contains_key(host) {
             let cause = format!(
-                "an agent may use only the hosts that the settings name, and {host} is none of \
+                "an agent may use only the hosts that the settings name, and {host} is not one of \
                  them"
             );
             caller.note(None, "host", &cause, "refused");

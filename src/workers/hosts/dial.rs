@@ -73,8 +73,10 @@ impl HostRoute {
                 "set `terminal_command` under `[host.{}]`, such as kubectl's with `-it`",
                 self.host
             );
-            return Err(Kind::Config
-                .error(format!("the command for {} gives no terminal", self.host), remedy));
+            return Err(Kind::Config.error(
+                format!("the command that connects to {} provides no terminal", self.host),
+                remedy,
+            ));
         }
         Ok(self.command(self.settings.terminal_command.as_deref(), &["-t"], verb))
     }
@@ -176,8 +178,10 @@ impl HostRoute {
 
     pub fn out_of_reach(&self, why: &str) -> Error {
         let remedy = match &self.settings.command {
-            Some(words) => format!("see that `{} true` works, and asks nothing", quoted(words)),
-            None => format!("see that `ssh {} true` works, and asks nothing", self.host),
+            Some(words) => {
+                format!("check that `{} true` works without asking anything", quoted(words))
+            }
+            None => format!("check that `ssh {} true` works without asking anything", self.host),
         };
         Kind::Unreachable
             .error(format!("{} is out of reach: {}", self.host, text::line(why, 300)), remedy)
@@ -202,7 +206,8 @@ impl HostRoute {
             }
         };
         let remedy = format!(
-            "install this version there; on the same kind of system, `{copy} <{}` does",
+            "install this version there; if it is the same kind of system, you can run `{copy} \
+             <{}`",
             quoted(&[own])
         );
         Kind::Unreachable.error(format!("{} {what}", self.host), remedy)

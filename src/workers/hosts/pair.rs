@@ -100,8 +100,10 @@ pub fn bring_back(caller: &Caller, worker: &Worker) -> Result<()> {
     let state = worker.state()?;
     let fetched = if state.is_gone_from_host() {
         let cause = format!("{} no longer has the work of {}", client.dir.host, worker.spec.name);
-        Err(Kind::NotFound
-            .error(cause, "`merge --force` takes what had come back, or `spawn` a new worker"))
+        Err(Kind::NotFound.error(
+            cause,
+            "use `merge --force` to merge the work that had come back, or `spawn` a new worker",
+        ))
     } else {
         // Whoever has the turn may be waiting for the host.
         client.ask_blocking(ListHarnesses {}).and_then(|_| pair.fetch(worker))

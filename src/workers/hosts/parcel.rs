@@ -108,5 +108,6 @@ pub fn download(client: &HostClient<'_>, parcel: Uuid, file: &Path) -> Result<()
         }
     }
     let cause = format!("the work on {} is over 1 GiB", client.dir.host);
-    Err(Kind::Refused.error(cause, "have the worker delete or ignore what is so large"))
+    Err(Kind::Refused
+        .error(cause, "have the worker delete its large files, or add them to .gitignore"))
 }

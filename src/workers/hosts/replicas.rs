@@ -105,9 +105,8 @@ impl ReplicaAddress {
             (self.worktree(home, CommitId::default()), self.baseline_dir(home));
         if !worktree.root.exists() || !baseline_dir.exists() {
             let cause = format!("the worktree {} is gone", worktree.root.display());
-            return Err(
-                Kind::NotFound.error(cause, "`merge --force` takes what had come back from it")
-            );
+            return Err(Kind::NotFound
+                .error(cause, "use `merge --force` to merge the work that had come back from it"));
         }
         Replica::open(&worktree, self.owner.is_none(), &baseline_dir, self.programs())
     }

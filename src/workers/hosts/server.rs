@@ -193,7 +193,8 @@ async fn carry_out<R: Dispatch>(
     cancelled: oneshot::Receiver<()>,
 ) -> Result<Value> {
     let envelope: Envelope<R> = serde_json::from_value(envelope).map_err(|error| {
-        Kind::Usage.error(format!("this is no request: {error}"), "upgrade multi-harness there")
+        Kind::Usage
+            .error(format!("this is not a valid request: {error}"), "upgrade multi-harness there")
     })?;
     let can_be_cancelled = envelope.id.is_none();
     tokio::select! {

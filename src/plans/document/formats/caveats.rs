@@ -112,7 +112,7 @@ pub fn work_left_over(
             && items.iter().any(|line| line.depth > 0)
     });
     let headings = naming(of_work.map(|(_, heading, _)| heading.text.as_str()))?;
-    Some(format!("no step is left to do, and the list under {headings} is none"))
+    Some(format!("no step is left to do, and the list under {headings} is not read as steps"))
 }
 
 /// Gives the note for steps that neither a heading nor a box marks. They are `what`, such as
@@ -160,5 +160,5 @@ pub fn hidden_in_code(markdown: &Markdown, steps: &BTreeSet<usize>) -> Option<St
     let lines =
         markdown.outline.code_blocks.iter().flat_map(|block| markdown.text[block.clone()].lines());
     let hidden = naming(lines.filter(is_missing_step))?;
-    Some(format!("the line {hidden} is no step, since a code block is still open there"))
+    Some(format!("the line {hidden} is not read as a step, since a code block is still open there"))
 }

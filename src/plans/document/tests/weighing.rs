@@ -131,7 +131,7 @@ fn a_code_block_within_one_of_markdown_hides_no_step() {
     let unclosed = plan("## Task 1: A\n```sh\nls\n## Task 2: B\n");
     assert_eq!(
         unclosed.notes,
-        ["the line \"## Task 2: B\" is no step, since a code block is still open there"]
+        ["the line \"## Task 2: B\" is not read as a step, since a code block is still open there"]
     );
 }
 
