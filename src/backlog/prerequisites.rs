@@ -26,8 +26,8 @@ pub struct Graph<'a> {
     merged: HashMap<Subject, bool>,
 }
 
-/// Reads what a run depends on, by its plan as that was last read too, and finds where the work of
-/// each is.
+/// Reads what a run depends on, both in the user's files and in its plan as that was last read, and
+/// finds where the work of each is.
 pub fn survey(caller: &Caller, run: &Run) -> Result<Vec<(Prerequisite, PrerequisiteLocation)>> {
     let (spec, mut graph) = (&run.spec, Graph::new(caller, &run.spec.worktree.origin));
     let mut all = graph.declared_by(&spec.subject)?;
@@ -63,8 +63,8 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// Lists for each subject what it depends on, but for what is merged already. It refuses a
-    /// cycle or an unknown name.
+    /// Lists for each subject what it depends on, except what is merged already. It refuses a cycle
+    /// or an unknown name.
     pub fn open_prerequisites(&mut self, subjects: &[Subject]) -> Result<Vec<Vec<Prerequisite>>> {
         let declared =
             subjects.iter().map(|subject| self.declared_by(subject)).collect::<Result<Vec<_>>>()?;
@@ -121,7 +121,7 @@ impl<'a> Graph<'a> {
         let upstream = |name: String, commit: &CommitId| match dependent.state.orders().merges {
             true => Err(Kind::Conflict.error(
                 format!("it depends on {}, which is merged into {name}", one.name),
-                "pull that branch, and run this command again",
+                "pull that, and run this again",
             )),
             false => Ok(PrerequisiteLocation::Upstream(name, commit.clone())),
         };
@@ -142,10 +142,11 @@ impl<'a> Graph<'a> {
                     None => was_merged = true,
                 },
                 Delivery::Verified => {
-                    found = PrerequisiteLocation::Verified(
-                        run.worktree().branch,
-                        state.range.tip.clone(),
-                    )
+                    found = PrerequisiteLocation::Verified {
+                        run: run.spec.name.clone(),
+                        branch: run.worktree().branch,
+                        tip: state.range.tip.clone(),
+                    }
                 }
                 Delivery::Unfinished => {}
             }
@@ -280,10 +281,9 @@ impl<'a> Graph<'a> {
                         "`depends_on` has a cycle: {}",
                         Vec::from_iter(names).join(" needs ")
                     );
-                    return Err(Kind::Config.error(
-                        cause,
-                        "break the cycle by removing one of those from a `depends_on` list",
-                    ));
+                    let remedy = "take one of those out of `depends_on`, which is in the front \
+                                  matter of a plan, or of a ticket's TASK.md or PLAN.md";
+                    return Err(Kind::Config.error(cause, remedy));
                 }
                 let further = self.declared_by(&next.subject).unwrap_or_default();
                 path.push((next.subject, further));

@@ -14,7 +14,7 @@ pub const FAILURES_IN_A_ROW: usize = 3;
 pub struct Member {
     pub stage: MemberStage,
     pub rank: Rank,
-    /// Its prerequisites that are not in yet, each with its name.
+    /// Its prerequisites that are not finished yet, each with its name.
     pub needs: Vec<(String, UnmetPrerequisite)>,
 }
 
@@ -23,7 +23,7 @@ pub struct Member {
 pub enum MemberStage {
     /// It has a runner, and so takes a job.
     Running,
-    /// A worker that its killed runner has left may still be at work.
+    /// A worker that its killed runner has left is still at work.
     Interrupted,
     /// It has no approved plan yet. Getting one waits for no prerequisite, so that all questions
     /// come first.
@@ -32,7 +32,7 @@ pub enum MemberStage {
     Prepared,
 }
 
-/// A prerequisite that is not in yet.
+/// A prerequisite that is not finished yet.
 #[derive(Clone, Debug)]
 pub enum UnmetPrerequisite {
     /// It is the member at this index.
@@ -51,11 +51,11 @@ pub enum ScheduleDecision {
     Waits(QueueWait),
 }
 
-/// Returns the verdict on each member.
+/// Decides for each member whether it starts or waits.
 ///
 /// Among those that are ready, priority decides, and then the longest chain of runs that wait for
-/// one.
-pub fn schedule(members: &[Member], jobs: usize) -> Vec<ScheduleDecision> {
+/// one. While the batch `is_held`, only plans are prepared.
+pub fn schedule(members: &[Member], jobs: usize, is_held: bool) -> Vec<ScheduleDecision> {
     let order = prerequisites_first(members);
     let mut obstacles = vec![Some("they depend on each other".to_owned()); members.len()];
     for &at in &order {
@@ -85,7 +85,8 @@ pub fn schedule(members: &[Member], jobs: usize) -> Vec<ScheduleDecision> {
         }
     };
     let mut verdicts: Vec<_> = members.iter().zip(obstacles).map(verdict).collect();
-    let mut ready: Vec<_> = (0..members.len()).filter(|at| members[*at].is_ready()).collect();
+    let mut ready: Vec<_> =
+        (0..members.len()).filter(|at| members[*at].is_ready(is_held)).collect();
     ready.sort_by_key(|&at| {
         let Member { stage, rank, .. } = &members[at];
         (*stage, rank.priority, Reverse(chains[at]), rank.position)
@@ -99,9 +100,13 @@ pub fn schedule(members: &[Member], jobs: usize) -> Vec<ScheduleDecision> {
 }
 
 impl Member {
-    fn is_ready(&self) -> bool {
-        self.stage == MemberStage::Unprepared
-            || self.stage != MemberStage::Running && self.needs.is_empty()
+    fn is_ready(&self, is_held: bool) -> bool {
+        match self.stage {
+            MemberStage::Running => false,
+            MemberStage::Interrupted => self.needs.is_empty(),
+            MemberStage::Unprepared => true,
+            MemberStage::Prepared => self.needs.is_empty() && !is_held,
+        }
     }
 
     fn members_needed(&self) -> impl Iterator<Item = usize> {
@@ -139,7 +144,7 @@ pub struct FailureStreak {
 }
 
 impl FailureStreak {
-    /// Takes in the next ending, and returns whether the batch is to stop.
+    /// Counts the next ending, and returns whether the batch is to stop.
     pub fn add(&mut self, ending: &RunEnding) -> bool {
         let cause = cause_of(ending);
         self.length = if cause == self.cause { self.length + 1 } else { 1 };
@@ -185,7 +190,7 @@ mod tests {
     }
 
     fn starting(members: &[Member], jobs: usize) -> Vec<usize> {
-        let verdicts = schedule(members, jobs);
+        let verdicts = schedule(members, jobs, false);
         (0..members.len()).filter(|at| verdicts[*at] == ScheduleDecision::Starts).collect()
     }
 
@@ -193,7 +198,7 @@ mod tests {
         let words = |verdict| {
             if let ScheduleDecision::Waits(wait) = verdict { wait.words() } else { String::new() }
         };
-        schedule(members, 1).into_iter().map(words).collect()
+        schedule(members, 1, false).into_iter().map(words).collect()
     }
 
     #[test]
@@ -225,6 +230,11 @@ mod tests {
             at(MemberStage::Interrupted),
         ];
         assert_eq!([1, 2].map(|jobs| starting(&members, jobs)), [vec![2], vec![1, 2]]);
+        let queued = ScheduleDecision::Waits(QueueWait::default());
+        assert_eq!(
+            schedule(&members, 9, true),
+            [queued, ScheduleDecision::Starts, ScheduleDecision::Starts]
+        );
     }
 
     #[test]

@@ -70,6 +70,7 @@ pub struct PlanFlags {
 impl PlanFlags {
     pub fn asked(self) -> Result<StartOptions> {
         Ok(StartOptions {
+            hold: None,
             harness: self.harness,
             options: self.options.0,
             wanted: self.worker.wanted()?,

@@ -10,7 +10,7 @@ use crate::text;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness merge fix")]
 pub struct MergeArgs {
-    /// The worker, or a plan run
+    /// The worker, or a run
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Merge the work as it is, even if it is unverified or has concerns, and run no check

@@ -10,7 +10,7 @@ use crate::requests::pull_request::OpenPullRequest;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness pr auth")]
 pub struct PrArgs {
-    /// The plan run, or a worker
+    /// The run, or a worker
     #[arg(value_name = "NAME", add = super::completions::workers())]
     worker: Target,
     /// Open it as a draft
@@ -29,6 +29,6 @@ impl PrArgs {
         if self.detach || cx.out.json || cx.caller.is_agent() || !stdin().is_terminal() {
             return foreground::attend(cx, start, self.detach).await;
         }
-        foreground::converse(cx, start, false).await
+        foreground::converse(cx, start, false, None).await
     }
 }

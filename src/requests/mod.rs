@@ -3,6 +3,9 @@
 //! [`AnyRequest`] lists them all. Those that take a name are defined here: each has [`name`]
 //! resolve it once, to a worker or a run, and calls the layer that does the work. The others are
 //! defined beside the code that they run.
+//!
+//! A request is sent under its type's name in snake case, unless the list gives another. Hosts of
+//! other builds rely on those names, so they do not change.
 
 pub mod control;
 pub mod direct;
@@ -53,14 +56,14 @@ requests! {
     control => [#[serde(rename = "send_task")] Send, Stop, Close, Amend],
     direct => [Interrupt, Steer, Screen, Keys, FindPane],
     events => [Events],
-    finish => [Merge, Remove, Prune, PlanPurge, Purge],
+    finish => [Merge, FinishTicket, Remove, Prune, PlanPurge, Purge],
     look => [Status, GetResult, Logs, Diff],
     plans => [ShowPlan, StartPlans, StartDraft, Resume, GetProposal],
     pull_request => [OpenPullRequest],
     record => [Report, ReportPage, Handoff, Attest],
     wait => [Wait, #[serde(rename = "attend")] FollowRuns, MarkRead],
     backlog::tickets => [RunTickets],
-    tickets::requests => [ListTickets, FinishTicket],
+    tickets::requests => [ListTickets],
     tickets::ticket => [NewTicket],
     tickets::issues => [ImportIssues],
     tickets::map => [WriteMap],

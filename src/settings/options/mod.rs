@@ -95,7 +95,7 @@ declare_options! {
 }
 
 declare_options! {
-    /// What a plan run has beside its workers' options.
+    /// The options of a run, besides those of its workers.
     #[serde(default)]
     pub struct PlanOptions {
         /// The harness that reviews the finished work, or `none` [default: `review` under [plans]
