@@ -121,7 +121,7 @@ impl<'a> Graph<'a> {
         let upstream = |name: String, commit: &CommitId| match dependent.state.orders().merges {
             true => Err(Kind::Conflict.error(
                 format!("it depends on {}, which is merged into {name}", one.name),
-                "pull that, and run this again",
+                "pull that branch, and run this command again",
             )),
             false => Ok(PrerequisiteLocation::Upstream(name, commit.clone())),
         };

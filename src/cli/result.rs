@@ -10,7 +10,7 @@ use crate::requests::name::Named;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness result reviewer.2 --json")]
 pub struct ResultArgs {
-    /// A task, a run, or a worker for its newest task
+    /// A task, a run or a worker; a worker stands for its newest task
     #[arg(value_name = "NAME|TASK", add = super::completions::workers())]
     target: Target,
 }

@@ -10,8 +10,8 @@ use crate::workers::wait::Until;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  multi-harness wait reviewer tester.2 --timeout 10m")]
 pub struct WaitArgs {
-    /// Tasks, plan runs or workers; a worker stands for its newest task [default: all that are open
-    /// or unread]
+    /// Tasks, runs or workers; a worker stands for its newest task [default: all that are open or
+    /// unread]
     #[arg(value_name = "NAME|TASK", add = super::completions::workers())]
     targets: Vec<Target>,
     /// Return as soon as one has ended

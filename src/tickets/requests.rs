@@ -136,8 +136,9 @@ pub async fn finish(
     };
     if !is_verified {
         let cause = format!("{} is not verified: it is in {}", ticket.id, ticket.status);
-        return Err(Kind::Refused
-            .error(cause, format!("`ticket run {}` takes it on from where it is", ticket.id)));
+        return Err(
+            Kind::Refused.error(cause, format!("run `ticket run {}` to finish it", ticket.id))
+        );
     }
     if needs_merge {
         finish::merge(cx, run.clone(), false, Default::default(), frame_of, locator).await?;

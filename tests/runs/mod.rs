@@ -14,3 +14,4 @@ mod merges;
 mod names;
 mod steps;
 mod tickets;
+mod tutorial;
