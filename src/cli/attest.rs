@@ -19,7 +19,7 @@ pub struct AttestArgs {
     /// Cover every session
     #[arg(long, conflicts_with = "name")]
     all: bool,
-    /// An earlier digest; all that it covered must still be there
+    /// Also check that everything which this earlier digest covered is still there
     #[arg(long, value_name = "DIGEST")]
     expect: Option<Digest>,
 }

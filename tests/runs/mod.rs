@@ -15,3 +15,4 @@ mod morning;
 mod names;
 mod steps;
 mod tickets;
+mod tutorial;

@@ -71,7 +71,7 @@ pub async fn merge(
                 );
                 return Err(Kind::Refused.error(
                     cause,
-                    "resume it, or use `merge --force` to take the steps that are done",
+                    "resume it, or use `merge --force` to merge only the steps that are done",
                 ));
             }
             (launch.only_merges, launch.merge_style) = (true, style);
@@ -155,8 +155,10 @@ pub async fn prune(
             return pruning.remove(footprint(&run)?, remove(cx, run, false, framer)).await;
         }
     };
-    Err(Kind::Conflict
-        .error(format!("{} waits for {awaited}", run.spec.name), "give it, or use `rm`"))
+    Err(Kind::Conflict.error(
+        format!("{} waits for {awaited}", run.spec.name),
+        "deal with that first, or delete the run with `rm`",
+    ))
 }
 
 /// Deletes a run if all its work has been merged, by us or by hand. Any other is left alone.
