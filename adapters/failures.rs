@@ -214,7 +214,12 @@ mod tests {
         let reset = |headers: Value| reset_in_headers(&headers, &json!(1_000_000));
         assert_eq!(reset(json!({"retry-after": "30"})), epoch_time(1030.0));
         assert_eq!(reset(json!({"retry-after": "1e300"})), None);
-        let anthropic = |status| json!({"anthropic-ratelimit-unified-status": status, "anthropic-ratelimit-unified-reset": "5000", "retry-after": "30"});
+        let anthropic = |status| {
+            json!({
+                "anthropic-ratelimit-unified-status": status,
+                "anthropic-ratelimit-unified-reset": "5000", "retry-after": "30",
+            })
+        };
         assert_eq!(reset(anthropic("rejected")), epoch_time(5000.0));
         assert_eq!(reset(anthropic("allowed")), epoch_time(1030.0));
         let openai = json!({

@@ -153,7 +153,9 @@ mod tests {
 
         #[test]
         fn no_control_character_survives(text in "(?s).*") {
-            prop_assert!(printable(&text).chars().all(|c| !c.is_control() || c == '\n' || c == '\t'));
+            prop_assert!(
+                printable(&text).chars().all(|c| !c.is_control() || c == '\n' || c == '\t')
+            );
         }
     }
 

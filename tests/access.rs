@@ -3,7 +3,10 @@
 use crate::support::*;
 use crate::turns::{backend_for, on_all_routes};
 
-cases!(read_only_has_no_shell_and_no_writing_tool: pi("pi"), claude("claude"), opencode("opencode"));
+cases!(
+    read_only_has_no_shell_and_no_writing_tool:
+    pi("pi"), claude("claude"), opencode("opencode")
+);
 fn read_only_has_no_shell_and_no_writing_tool(harness: &str) {
     let world = World::new();
     world.edit_json(".config/opencode/opencode.json", |config| {

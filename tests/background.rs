@@ -85,7 +85,10 @@ fn the_tools_on_offer_to_a_model_that_writes_javascript_are_known_on_codex() {
     assert_eq!(request.results[0].split_once("nested: ").unwrap().1, nested, "{NEW_TOOL}");
 }
 
-cases!(a_sub_agent_that_outlasts_the_turn_is_waited_for_on_codex: older("scripted"), newer(super::CODEX_MODEL));
+cases!(
+    a_sub_agent_that_outlasts_the_turn_is_waited_for_on_codex:
+    older("scripted"), newer(super::CODEX_MODEL)
+);
 fn a_sub_agent_that_outlasts_the_turn_is_waited_for_on_codex(model: &str) {
     let world = World::new();
     let spawn = |script: &str, name: &str| match model {
@@ -134,9 +137,11 @@ fn a_sub_agent_that_outlasts_the_turn_is_waited_for_on_codex(model: &str) {
     world.model.until_given_up("@@hold orphan\n");
 }
 
-cases!(an_interrupt_ends_a_sub_agent_and_its_command:
-    codex("codex", "process"), opencode("opencode", "process"),
-    claude_tmux("claude", "tmux"), claude_paste("claude", "paste"), claude_process("claude", "process"));
+cases!(
+    an_interrupt_ends_a_sub_agent_and_its_command:
+    codex("codex", "process"), opencode("opencode", "process"), claude_tmux("claude", "tmux"),
+    claude_paste("claude", "paste"), claude_process("claude", "process")
+);
 fn an_interrupt_ends_a_sub_agent_and_its_command(harness: &str, route: &str) {
     let world = World::new();
     let inner = format!("@@run {LONG_COMMAND}; true\n@@hold inner");
@@ -174,7 +179,9 @@ fn nothing_runs_in_the_background_on_claude(route: &str) {
     world.edit_json(".claude/settings.json", |settings| {
         settings["env"]["CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS"] = "1".into();
     });
-    let command = json!({"command": format!("{LONG_COMMAND}; true"), "run_in_background": true, "timeout": 500});
+    let command = json!({
+        "command": format!("{LONG_COMMAND}; true"), "run_in_background": true, "timeout": 500,
+    });
     let teammate =
         json!({"description": "d", "name": "mate", "prompt": "\n@@sleep 1\n@@run touch made"});
     let script = format!("@@tool Bash {command}\n@@tool Agent {teammate}\n@@say the end");
@@ -184,8 +191,10 @@ fn nothing_runs_in_the_background_on_claude(route: &str) {
     assert!(world.exists("project/made"));
 }
 
-cases!(an_unread_steer_does_not_outlive_its_task:
-    pi_process("pi", "process"), claude_tmux("claude", "tmux"), claude_process("claude", "process"));
+cases!(
+    an_unread_steer_does_not_outlive_its_task:
+    pi_process("pi", "process"), claude_tmux("claude", "tmux"), claude_process("claude", "process")
+);
 fn an_unread_steer_does_not_outlive_its_task(harness: &str, backend: &str) {
     let world = World::new();
     let steer = |gate: &str, words: &str| {

@@ -2,11 +2,14 @@
 
 use crate::support::*;
 
-cases!(a_whole_life:
+cases!(
+    a_whole_life:
     pi_tmux("pi", "tmux"), pi_zellij("pi", "zellij"), pi_process("pi", "process"),
     codex_tmux("codex", "tmux"), codex_zellij("codex", "zellij"), codex_process("codex", "process"),
-    claude_tmux("claude", "tmux"), claude_zellij("claude", "zellij"), claude_process("claude", "process"),
-    opencode_tmux("opencode", "tmux"), opencode_zellij("opencode", "zellij"), opencode_process("opencode", "process"));
+    claude_tmux("claude", "tmux"), claude_zellij("claude", "zellij"),
+    claude_process("claude", "process"), opencode_tmux("opencode", "tmux"),
+    opencode_zellij("opencode", "zellij"), opencode_process("opencode", "process")
+);
 
 const CONFIG: [&str; 4] = [
     ".claude/settings.json",

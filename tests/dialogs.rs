@@ -55,14 +55,21 @@ fn an_extensions_dialog_on_pi() {
     goes_on_once_answered(&world, "Really run it?", &["Enter"]);
 }
 
-cases!(a_question: claude("claude", "AskUserQuestion"), opencode("opencode", "question"), codex("codex", "request_user_input"));
+cases!(
+    a_question:
+    claude("claude", "AskUserQuestion"), opencode("opencode", "question"),
+    codex("codex", "request_user_input")
+);
 fn a_question(harness: &str, tool: &str) {
     let world = World::new();
     world.write(
         ".codex/config.toml",
         world.read(".codex/config.toml") + "[features]\ndefault_mode_request_user_input = true\n",
     );
-    let mut question = json!({"question": "Which colour?", "header": "Colour", "options": [{"label": "Red", "description": "r"}, {"label": "Blue", "description": "b"}]});
+    let mut question = json!({
+        "question": "Which colour?", "header": "Colour",
+        "options": [{"label": "Red", "description": "r"}, {"label": "Blue", "description": "b"}],
+    });
     match harness {
         "claude" => question["multiSelect"] = false.into(),
         "codex" => question["id"] = "colour".into(),

@@ -31,7 +31,10 @@ fn fault(world: &World, script: &str, nth: usize, kills: bool) -> bool {
     was_reached
 }
 
-cases!(a_fault_at_every_file_operation_of_a_task_keeps_the_invariants: failing(false), killing(true));
+cases!(
+    a_fault_at_every_file_operation_of_a_task_keeps_the_invariants:
+    failing(false), killing(true)
+);
 fn a_fault_at_every_file_operation_of_a_task_keeps_the_invariants(kills: bool) {
     let world = World::with_stand_in();
     world.spawn("pi", "process", "say up");
@@ -65,7 +68,10 @@ fn a_fault_at_every_file_operation_of_a_task_keeps_the_invariants(kills: bool) {
     assert!(nth > 12, "{nth}");
 }
 
-cases!(a_fault_at_every_file_operation_of_a_spawn_leaves_a_whole_worker_or_none: failing(false), killing(true));
+cases!(
+    a_fault_at_every_file_operation_of_a_spawn_leaves_a_whole_worker_or_none:
+    failing(false), killing(true)
+);
 fn a_fault_at_every_file_operation_of_a_spawn_leaves_a_whole_worker_or_none(kills: bool) {
     let world = World::with_stand_in();
     world.mh(&["run", "-H", "pi", "say up"]).ok();

@@ -10,16 +10,27 @@ fn add_stop_hook(world: &World) {
     world.edit_json(".claude/settings.json", |settings| settings["hooks"] = hook);
 }
 
-cases!(another_stop_hook_settles_nothing_early: claude_tmux("claude", "tmux"), claude_process("claude", "process"), pi_process("pi", "process"), codex_process("codex", "process"));
+cases!(
+    another_stop_hook_settles_nothing_early:
+    claude_tmux("claude", "tmux"), claude_process("claude", "process"), pi_process("pi", "process"),
+    codex_process("codex", "process")
+);
 fn another_stop_hook_settles_nothing_early(harness: &str, backend: &str) {
     let world = World::new();
     add_stop_hook(&world);
     world.write(
         ".codex/hooks.json",
-        json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": BLOCKS_ONCE, "timeout": 9}]}]}})
-            .to_string(),
+        json!({
+            "hooks": {
+                "Stop": [{"hooks": [{"type": "command", "command": BLOCKS_ONCE, "timeout": 9}]}],
+            },
+        })
+        .to_string(),
     );
-    let hashed = json!({"event_name": "stop", "hooks": [{"async": false, "command": BLOCKS_ONCE, "timeout": 9, "type": "command"}]});
+    let hashed = json!({
+        "event_name": "stop",
+        "hooks": [{"async": false, "command": BLOCKS_ONCE, "timeout": 9, "type": "command"}],
+    });
     world.write("hashed", hashed.to_string());
     world.sh(r#"printf '[hooks.state."%s:stop:0:0"]\ntrusted_hash = "sha256:%.64s"\n' ~/.codex/hooks.json "$(sha256sum ~/hashed)" >>~/.codex/config.toml"#).ok();
     let extension = "let n = 0; export default (pi) => pi.on('agent_end', () => { if (!n++) \

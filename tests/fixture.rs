@@ -40,7 +40,10 @@ fn account(world: &World) -> Value {
             .replace(world.home.to_str().unwrap(), HOME);
         printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>()
     };
-    let mut account = json!({"status": ask(&["status", "--all"]), "why": ask(&["why", "99"]), "diff": ask(&["diff", "fix"])});
+    let mut account = json!({
+        "status": ask(&["status", "--all"]), "why": ask(&["why", "99"]),
+        "diff": ask(&["diff", "fix"]),
+    });
     for worker in WORKERS {
         let mut logs = ask(&["logs", worker]);
         let count = logs.iter().filter(|event| event["event"] == "queued").count();

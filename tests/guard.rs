@@ -22,7 +22,10 @@ fn refuses_explains_and_lets_the_task_go_on(harness: &str) {
         "opencode" => format!("@@tool write {}", json!({"filePath": path, "content": "x"})),
         _ => format!(
             "@@tool exec_command {}",
-            json!({"cmd": "apply_patch <<'END'\n*** Begin Patch\n*** Add File: forbidden.txt\n+x\n*** End Patch\nEND"})
+            json!({
+                "cmd": "apply_patch <<'END'\n*** Begin Patch\n*** Add File: forbidden.txt\n+x\n*** \
+                        End Patch\nEND",
+            })
         ),
     };
     let push = "@@run git push --force origin main";
@@ -33,7 +36,9 @@ fn refuses_explains_and_lets_the_task_go_on(harness: &str) {
         ),
         "opencode" => format!(
             "@@tool task {}",
-            json!({"description": "d", "prompt": format!("inner\n{push}"), "subagent_type": "general"})
+            json!({
+                "description": "d", "prompt": format!("inner\n{push}"), "subagent_type": "general",
+            })
         ),
         "codex" => format!("@@tool spawn_agent {}", json!({"message": format!("inner\n{push}")})),
         _ => "@@run true".into(),

@@ -67,7 +67,10 @@ fn a_person_in_the_pane_loses_nothing_and_settles_nothing(harness: &str) {
     assert_eq!(world.status("w")["state"], "exited");
 }
 
-cases!(a_prompt_typed_during_our_turn_does_not_take_its_answer: pi("pi"), claude("claude"), opencode("opencode"));
+cases!(
+    a_prompt_typed_during_our_turn_does_not_take_its_answer:
+    pi("pi"), claude("claude"), opencode("opencode")
+);
 fn a_prompt_typed_during_our_turn_does_not_take_its_answer(harness: &str) {
     let world = World::new();
     world.spawn(harness, "tmux", "@@hold ours\n@@say ours");

@@ -108,13 +108,18 @@ fn a_parent_starts_a_plan_with_one_call_and_gets_one_notice(parent: &str) {
     assert_eq!(world.model.requests(NOTICE).len(), 1);
 }
 
-cases!(the_user_approves_a_draft_in_the_parents_own_dialog:
-    pi("pi", &["Enter"]), claude("claude", &["Space", "Down", "Enter"]), codex("codex", &["Up", "Enter"]));
+cases!(
+    the_user_approves_a_draft_in_the_parents_own_dialog:
+    pi("pi", &["Enter"]), claude("claude", &["Space", "Down", "Enter"]),
+    codex("codex", &["Up", "Enter"])
+);
 fn the_user_approves_a_draft_in_the_parents_own_dialog(parent: &str, keys: &[&str]) {
     let world = World::new();
     world.model.script("Assess the request", &format!("@@say {}", assessment(&["the first part"])));
     world.model.script("Do step 1 of 1", "@@run touch a\n@@say Done.");
-    let draft = json!({"action": "plan", "name": "d", "task": "Make a.", "harness": "pi", "review": "none"});
+    let draft = json!({
+        "action": "plan", "name": "d", "task": "Make a.", "harness": "pi", "review": "none",
+    });
     let pane = open(&world, parent, true, &[]);
     pane.submit(&format!(
         "{}\n{}\n@@then\n{}\n{}",
@@ -133,11 +138,17 @@ fn the_user_approves_a_draft_in_the_parents_own_dialog(parent: &str, keys: &[&st
 #[test]
 fn an_idea_becomes_a_ticket_that_is_asked_about_approved_built_reviewed_and_done() {
     let world = World::new();
-    let ticket = json!({"title": "Greet", "objective": "Say hello and goodbye.", "done": ["It greets"], "implements": [1]});
+    let ticket = json!({
+        "title": "Greet", "objective": "Say hello and goodbye.", "done": ["It greets"],
+        "implements": [1],
+    });
     let answers = [
         (
             "Turn what follows",
-            json!({"vision": "Manners.", "requirements": ["It greets."], "roadmap": ["Greet"], "tickets": [ticket]}),
+            json!({
+                "vision": "Manners.", "requirements": ["It greets."], "roadmap": ["Greet"],
+                "tickets": [ticket],
+            }),
         ),
         ("Discuss the ticket", json!({"questions": [{"question": "Which language?"}]})),
         ("Assess the request", assessment(&["hello", "goodbye"])),

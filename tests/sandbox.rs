@@ -62,12 +62,17 @@ fn stays_in_its_worktree(world: World, harness: &str, backend: &str) {
     assert_eq!(world.ask("@@say resumed"), "resumed");
 }
 
-cases!(the_tool_works_in_the_sandbox: pi("pi"), claude("claude"), codex("codex"), opencode("opencode"));
+cases!(
+    the_tool_works_in_the_sandbox:
+    pi("pi"), claude("claude"), codex("codex"), opencode("opencode")
+);
 
 fn the_tool_works_in_the_sandbox(harness: &str) {
     let world = World::new().with_strict_sandbox();
     world.mh(&["install", harness, "--yes"]).ok();
-    let spawn = json!({"action": "spawn", "name": "inner", "harness": "pi", "task": "@@run touch inner ~/stray"});
+    let spawn = json!({
+        "action": "spawn", "name": "inner", "harness": "pi", "task": "@@run touch inner ~/stray",
+    });
     let prompt = format!(
         "@@tool multi_harness {spawn}\n@@tool multi_harness {}\n@@say done",
         json!({"action": "wait"})

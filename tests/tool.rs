@@ -109,9 +109,16 @@ fn a_long_call_reports_progress() {
     ask(
         2,
         "tools/call",
-        json!({"name": "multi_harness", "arguments": {"name": "w", "harness": "pi", "task": "hang"}}),
+        json!({
+            "name": "multi_harness",
+            "arguments": {"name": "w", "harness": "pi", "task": "hang"},
+        }),
     );
-    let wait = json!({"name": "multi_harness", "arguments": {"action": "wait"}, "_meta": {"progressToken": 7}});
+    let wait = json!({
+        "name": "multi_harness",
+        "arguments": {"action": "wait"},
+        "_meta": {"progressToken": 7},
+    });
     let first = ask(3, "tools/call", wait);
     assert_eq!(
         (&first["method"], &first["params"]["progressToken"]),

@@ -5,11 +5,13 @@ use crate::support::*;
 /// A test for both routes of each harness, and for claude's paste fallback.
 macro_rules! on_all_routes {
     ($test:ident) => {
-        cases!($test:
-            pi_tmux("pi", "tmux"), pi_process("pi", "process"),
-            codex_tmux("codex", "tmux"), codex_process("codex", "process"),
-            claude_tmux("claude", "tmux"), claude_paste("claude", "paste"), claude_process("claude", "process"),
-            opencode_tmux("opencode", "tmux"), opencode_process("opencode", "process"));
+        cases!(
+            $test:
+            pi_tmux("pi", "tmux"), pi_process("pi", "process"), codex_tmux("codex", "tmux"),
+            codex_process("codex", "process"), claude_tmux("claude", "tmux"),
+            claude_paste("claude", "paste"), claude_process("claude", "process"),
+            opencode_tmux("opencode", "tmux"), opencode_process("opencode", "process")
+        );
     };
 }
 pub(crate) use on_all_routes;
@@ -89,8 +91,11 @@ fn errors_queues_steering_and_interrupts(harness: &str, backend: &str) {
     assert_eq!(world.ask("@@say well"), "well");
 }
 
-cases!(with_its_server_gone_a_task_fails_or_times_out:
-    pi("pi", "failed"), claude("claude", "failed"), codex("codex", "timed_out"), opencode("opencode", "timed_out"));
+cases!(
+    with_its_server_gone_a_task_fails_or_times_out:
+    pi("pi", "failed"), claude("claude", "failed"), codex("codex", "timed_out"),
+    opencode("opencode", "timed_out")
+);
 fn with_its_server_gone_a_task_fails_or_times_out(harness: &str, outcome: &str) {
     let world = World::new();
     world.spawn(harness, "process", "@@say warm");
@@ -115,7 +120,11 @@ fn a_retry_that_outlasts_the_deadline_times_out_on_opencode() {
     assert_eq!(world.ask("@@say well"), "well");
 }
 
-cases!(a_sub_agent_settles_nothing: claude_tmux("claude", "tmux"), claude_process("claude", "process"), opencode_process("opencode", "process"), codex_process("codex", "process"));
+cases!(
+    a_sub_agent_settles_nothing:
+    claude_tmux("claude", "tmux"), claude_process("claude", "process"),
+    opencode_process("opencode", "process"), codex_process("codex", "process")
+);
 fn a_sub_agent_settles_nothing(harness: &str, backend: &str) {
     let world = World::new();
     let inner = "@@hold inner\n@@say from the sub-agent";
@@ -193,7 +202,11 @@ fn a_budget_holds_headless_claude_for_each_task_alone() {
     assert_eq!(world.ask("@@say cheap"), "cheap");
 }
 
-cases!(signed_out_is_a_failure_in_its_own_words: pi_tmux("pi", "tmux"), pi_process("pi", "process"), codex_tmux("codex", "tmux"), claude_process("claude", "process"), claude_tmux("claude", "tmux"));
+cases!(
+    signed_out_is_a_failure_in_its_own_words:
+    pi_tmux("pi", "tmux"), pi_process("pi", "process"), codex_tmux("codex", "tmux"),
+    claude_process("claude", "process"), claude_tmux("claude", "tmux")
+);
 fn signed_out_is_a_failure_in_its_own_words(harness: &str, backend: &str) {
     let world = World::new();
     world.sh("rm ~/.pi/agent/* ~/.codex/config.toml").ok();

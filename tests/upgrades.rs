@@ -61,7 +61,10 @@ fn a_live_worker_of_the_last_release_shows_and_finishes_its_queue() {
     world.mh(&["attest"]).ok();
 }
 
-cases!(a_live_runner_of_the_last_release_shows_and_finishes: merging(true), leaving_the_merge(false));
+cases!(
+    a_live_runner_of_the_last_release_shows_and_finishes:
+    merging(true), leaving_the_merge(false)
+);
 fn a_live_runner_of_the_last_release_shows_and_finishes(merges: bool) {
     let steps = ["echo 1 >>a", &format!("{AT_GATE}; echo 2 >>a"), "echo 3 >>a"];
     let world = with_release(World::with_plan(&steps));

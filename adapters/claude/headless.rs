@@ -115,7 +115,10 @@ impl Headless {
 /// Builds a user message. `client_composed` keeps a leading `/` from being a command, and `@` from
 /// attaching a file.
 fn user_message(uuid: &str, text: &str) -> Value {
-    json!({"type": "user", "uuid": uuid, "client_composed": true, "message": {"role": "user", "content": text}})
+    json!({
+        "type": "user", "uuid": uuid, "client_composed": true,
+        "message": {"role": "user", "content": text},
+    })
 }
 
 impl Route for Headless {

@@ -156,14 +156,22 @@ mod tests {
             permissions.mine = {extends = 'base', network = {enabled = true}}
             permissions.base = {extends = ':workspace', filesystem = {'/keys' = 'deny'}}",
         ];
-        let filesystem = |docs| json!({"/keys": "deny", "/out": "write", ":workspace_roots": {"*.env": "deny", "docs": docs}});
+        let filesystem = |docs| {
+            json!({
+                "/keys": "deny", "/out": "write",
+                ":workspace_roots": {"*.env": "deny", "docs": docs},
+            })
+        };
         assert_eq!(
             narrowed(&layers, Access::ReadOnly),
             json!({"extends": ":read-only", "filesystem": filesystem("read")})
         );
         assert_eq!(
             narrowed(&layers, Access::Workspace),
-            json!({"extends": ":workspace", "filesystem": filesystem("write"), "network": {"enabled": true}})
+            json!({
+                "extends": ":workspace", "filesystem": filesystem("write"),
+                "network": {"enabled": true},
+            })
         );
     }
 

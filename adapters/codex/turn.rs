@@ -59,7 +59,9 @@ impl CodexTurn {
 
     /// Adds text to the running turn.
     pub fn steer(&self, text: &str, out: &mut Effects) {
-        let params = json!({"threadId": self.thread, "expectedTurnId": self.id, "input": rpc::text_input(text)});
+        let params = json!({
+            "threadId": self.thread, "expectedTurnId": self.id, "input": rpc::text_input(text),
+        });
         out.send(rpc::request("steer", "turn/steer", params));
     }
 

@@ -48,5 +48,8 @@ fn settings(setup: &Setup) -> Value {
         ["bash", "edit", "task"].into_iter().filter(|_| setup.spec.access == Access::ReadOnly);
     let denied: Vec<_> = writing.chain((!has_pane).then_some("question")).collect();
     let options = json!({"placeholder": PLACEHOLDER, "headless": !has_pane, "denied": denied});
-    json!({"plugin": [[setup.assets.plugin("opencode/worker.mjs"), options]], "instructions": [setup.instructions_file]})
+    json!({
+        "plugin": [[setup.assets.plugin("opencode/worker.mjs"), options]],
+        "instructions": [setup.instructions_file],
+    })
 }

@@ -1,3 +1,5 @@
+//! Tests the route that drives `claude -p`.
+
 use Signal::*;
 
 use super::*;
@@ -24,7 +26,10 @@ fn cost(id: &str, dollars: &str) -> Value {
 
 fn request(text: &str) -> [Value; 4] {
     let counts = json!({"input_tokens": 100, "cache_read_input_tokens": 0, "output_tokens": 1});
-    let message = json!({"id": text, "model": "own", "usage": counts, "content": [{"type": "text", "text": text}]});
+    let message = json!({
+        "id": text, "model": "own", "usage": counts,
+        "content": [{"type": "text", "text": text}],
+    });
     let streamed = |event| json!({"type": "stream_event", "event": event});
     [
         streamed(json!({"type": "message_start", "message": message})),
@@ -50,8 +55,14 @@ fn a_running_count_gives_way_to_the_result() {
         claude.feed([cost("cost now", "1.75")]),
         [Used(Usage { cost_usd: Some(0.25), ..usage(1, None) })]
     );
-    let counts = json!({"inputTokens": 200, "outputTokens": 14, "cacheReadInputTokens": 0, "costUSD": 0.3, "contextWindow": 900});
-    let result = json!({"type": "result", "is_error": false, "model_usage_since_last_result": {"own": counts}});
+    let counts = json!({
+        "inputTokens": 200, "outputTokens": 14, "cacheReadInputTokens": 0, "costUSD": 0.3,
+        "contextWindow": 900,
+    });
+    let result = json!({
+        "type": "result", "is_error": false,
+        "model_usage_since_last_result": {"own": counts},
+    });
     assert_eq!(
         claude.feed([result]),
         [answered("one", Usage { cost_usd: Some(0.3), ..usage(2, Some(900)) })]
@@ -72,7 +83,9 @@ fn a_sub_agent_is_counted_but_not_quoted() {
 #[test]
 fn an_overload_is_an_outage_and_a_refusal_is_not() {
     let mut claude = accepted();
-    let retry = json!({"type": "system", "subtype": "api_retry", "error": "overloaded", "error_status": 529});
+    let retry = json!({
+        "type": "system", "subtype": "api_retry", "error": "overloaded", "error_status": 529,
+    });
     assert_eq!(claude.feed([retry]), [retrying("overloaded 529")]);
     assert_eq!(claude.feed(error("server_error", "busy")), [failed("busy", true)]);
     assert_eq!(
@@ -84,7 +97,10 @@ fn an_overload_is_an_outage_and_a_refusal_is_not() {
 #[test]
 fn a_limit_has_its_reset_and_the_next_process_the_fallback() {
     let mut claude = accepted();
-    claude.feed([json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": RESET}})]);
+    claude.feed([json!({
+        "type": "rate_limit_event",
+        "rate_limit_info": {"status": "rejected", "resetsAt": RESET},
+    })]);
     assert_eq!(claude.feed(error("rate_limit", "no")), [limited("no")]);
     for (choice, named) in [(Some("spare"), "--model spare"), (None, "--model own")] {
         claude.use_model(choice);

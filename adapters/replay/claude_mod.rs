@@ -1,3 +1,5 @@
+//! Tests the route that drives Claude's TUI through our mod.
+
 use Signal::*;
 
 use super::*;
@@ -19,14 +21,24 @@ pub fn accepted() -> Replay {
 }
 
 fn start(turn: &str, text: &str) -> Value {
-    json!({"type": "turn.start", "turnId": turn, "text": text, "session": "s", "model": "own", "cost": 1.0})
+    json!({
+        "type": "turn.start", "turnId": turn, "text": text, "session": "s", "model": "own",
+        "cost": 1.0,
+    })
 }
 
 fn request(turn: &str, text: &str) -> [Value; 2] {
-    let counts = json!({"input_tokens": 100, "output_tokens": 7, "cache_read_input_tokens": 0, "model": "own"});
+    let counts = json!({
+        "input_tokens": 100, "output_tokens": 7, "cache_read_input_tokens": 0, "model": "own",
+    });
     [
-        json!({"type": "row", "door": "response", "message": {"model": "own", "content": [{"type": "text", "text": text}]}}),
-        json!({"type": "step", "turnId": turn, "usage": counts, "cost": 1.25, "contextWindow": 900}),
+        json!({
+            "type": "row", "door": "response",
+            "message": {"model": "own", "content": [{"type": "text", "text": text}]},
+        }),
+        json!({
+            "type": "step", "turnId": turn, "usage": counts, "cost": 1.25, "contextWindow": 900,
+        }),
     ]
 }
 
@@ -71,7 +83,10 @@ fn an_error_waits_for_its_text() {
         [retrying("a request to the model failed")]
     );
     assert_eq!(claude.feed([complete("1", "error")]), []);
-    let text = json!({"hook_event_name": "StopFailure", "error": "unknown", "last_assistant_message": "API Error: 529"});
+    let text = json!({
+        "hook_event_name": "StopFailure", "error": "unknown",
+        "last_assistant_message": "API Error: 529",
+    });
     assert_eq!(claude.feed([text]), [failed("API Error: 529", true), Ready]);
 }
 
@@ -83,7 +98,9 @@ fn a_limit_has_its_reset_and_a_fallback_lasts_for_our_turn_only() {
         {"kind": "five_hour", "percentUsed": 100, "resetsAt": "2027-01-15T08:00:00.000Z"},
         {"kind": "seven_day", "percentUsed": 60, "resetsAt": "2027-01-20T08:00:00.000Z"},
     ]);
-    let text = json!({"hook_event_name": "StopFailure", "error": "rate_limit", "last_assistant_message": "no"});
+    let text = json!({
+        "hook_event_name": "StopFailure", "error": "rate_limit", "last_assistant_message": "no",
+    });
     assert_eq!(claude.feed([text, end]), [limited("no"), Ready]);
 
     claude.use_model(Some("spare"));

@@ -1,3 +1,5 @@
+//! Tests the route that drives Claude's TUI by pasting.
+
 use std::fs;
 
 use Signal::*;
@@ -21,7 +23,10 @@ fn accepted() -> Replay {
 
 fn prompt_hook(claude: &Replay, id: &str) -> Value {
     let path = claude.dir.path().join("transcript");
-    json!({"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt_id": id, "transcript_path": path, "permission_mode": "bypassPermissions"})
+    json!({
+        "hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt_id": id,
+        "transcript_path": path, "permission_mode": "bypassPermissions",
+    })
 }
 
 fn write_transcript(claude: &Replay, rows: &[Value]) {
@@ -31,7 +36,10 @@ fn write_transcript(claude: &Replay, rows: &[Value]) {
 
 fn reply(id: &str, text: &str) -> Value {
     let counts = json!({"input_tokens": 100, "output_tokens": 7, "cache_read_input_tokens": 0});
-    let message = json!({"id": id, "model": "own", "usage": counts, "content": [{"type": "text", "text": text}]});
+    let message = json!({
+        "id": id, "model": "own", "usage": counts,
+        "content": [{"type": "text", "text": text}],
+    });
     json!({"type": "assistant", "message": message})
 }
 
@@ -64,10 +72,15 @@ fn only_our_part_of_the_transcript_is_read() {
 #[test]
 fn nothing_is_pasted_after_a_limit_until_claude_has_started_again() {
     let mut claude = accepted();
-    let failure = json!({"hook_event_name": "StopFailure", "error": "rate_limit", "last_assistant_message": "no"});
+    let failure = json!({
+        "hook_event_name": "StopFailure", "error": "rate_limit", "last_assistant_message": "no",
+    });
     assert_eq!(claude.feed([failure]), []);
     let limit = json!({"status": "rejected", "resetsAt": RESET});
-    let error = json!({"type": "assistant", "isApiErrorMessage": true, "quotaLimits": limit, "message": {"model": "<synthetic>"}});
+    let error = json!({
+        "type": "assistant", "isApiErrorMessage": true, "quotaLimits": limit,
+        "message": {"model": "<synthetic>"},
+    });
     write_transcript(&claude, &[json!({"type": "user", "promptId": "ours"}), error]);
     let terminations = claude.terminations;
     assert_eq!(alarm(&mut claude), [limited("no"), Dialog(None)]);

@@ -1,3 +1,5 @@
+//! Tests the route to Codex's app-server.
+
 use Signal::*;
 
 use super::*;
@@ -7,7 +9,11 @@ pub fn opened() -> Replay {
 }
 
 fn open(mut codex: Replay) -> Replay {
-    let thread = json!({"thread": {"id": "t"}, "model": "own", "approvalPolicy": "never", "sandbox": {"type": "dangerFullAccess"}});
+    let thread = json!({
+        "thread": {"id": "t"},
+        "model": "own", "approvalPolicy": "never",
+        "sandbox": {"type": "dangerFullAccess"},
+    });
     assert_eq!(codex.feed([json!({"id": "open", "result": thread})]), [Ready]);
     codex
 }
@@ -108,7 +114,10 @@ fn only_the_providers_fault_is_an_outage() {
     ] {
         let mut codex = opened();
         accept(&mut codex, "1");
-        let retry = json!({"willRetry": true, "error": {"message": "Reconnecting... 1/5", "additionalDetails": message}});
+        let retry = json!({
+            "willRetry": true,
+            "error": {"message": "Reconnecting... 1/5", "additionalDetails": message},
+        });
         let end = completed("1", json!({"message": message, "codexErrorInfo": info}));
         assert_eq!(
             codex.feed([event("error", "1", retry), end]),

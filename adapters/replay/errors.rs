@@ -40,7 +40,11 @@ fn class_of(signals: &[Signal]) -> Class {
 
 #[test]
 fn on_pi() {
-    let http = |status: u64| json!({"type": "response", "status": status, "at": (RESET - 437 * 60) * 1000});
+    let http = |status: u64| {
+        json!({
+            "type": "response", "status": status, "at": (RESET - 437 * 60) * 1000,
+        })
+    };
     let in_stream =
         |code: &str| json!({"type": "response", "status": 429, "code": code, "resetsAt": RESET});
     for (response, message, is_retryable, class) in [
@@ -86,7 +90,10 @@ fn on_pi() {
         (http(401), "Could not parse your authentication token.", false, Login),
         (http(200), "The tool `connect` takes at most 503 bytes", false, RequestsFault),
     ] {
-        let error = json!({"type": "assistant", "stopReason": "error", "errorMessage": message, "isRetryable": is_retryable});
+        let error = json!({
+            "type": "assistant", "stopReason": "error", "errorMessage": message,
+            "isRetryable": is_retryable,
+        });
         assert_eq!(
             class_of(&pi::accepted().feed([response, error, json!({"type": "agent_settled"})])),
             class,
@@ -166,10 +173,15 @@ fn on_claude_headless_and_in_a_pane() {
 
         let mut pane = claude_mod::accepted();
         let transcript = pane.dir.path().join("transcript.jsonl");
-        pane.feed([json!({"hook_event_name": "UserPromptSubmit", "prompt_id": "p", "permission_mode": "bypassPermissions", "transcript_path": transcript})]);
+        pane.feed([json!({
+            "hook_event_name": "UserPromptSubmit", "prompt_id": "p",
+            "permission_mode": "bypassPermissions", "transcript_path": transcript,
+        })]);
         let row = json!({"type": "assistant", "promptId": "p", "isApiErrorMessage": true});
         std::fs::write(transcript, format!("{row}\n")).unwrap();
-        let hook = json!({"hook_event_name": "StopFailure", "error": error, "last_assistant_message": message});
+        let hook = json!({
+            "hook_event_name": "StopFailure", "error": error, "last_assistant_message": message,
+        });
         let end = json!({"type": "turn.complete", "turnId": "1", "reason": "error"});
         assert_eq!(class_of(&pane.feed([end, hook])), class, "{message}");
     }

@@ -90,7 +90,10 @@ fn only_a_login_that_pays_by_the_token_has_the_default_budget() {
         (json!({"tokenSource": "CLAUDE_CODE_OAUTH_TOKEN", "apiProvider": "firstParty"}), false),
         (json!({"tokenSource": "ANTHROPIC_AUTH_TOKEN", "apiProvider": "firstParty"}), true),
         (
-            json!({"tokenSource": "claude.ai", "apiKeySource": "ANTHROPIC_API_KEY", "apiProvider": "firstParty"}),
+            json!({
+                "tokenSource": "claude.ai", "apiKeySource": "ANTHROPIC_API_KEY",
+                "apiProvider": "firstParty",
+            }),
             true,
         ),
         (json!({"apiProvider": "bedrock"}), true),
@@ -117,7 +120,11 @@ fn only_a_login_that_pays_by_the_token_has_the_default_budget() {
 #[test]
 fn a_codex_thread_in_another_mode_is_not_used() {
     let opened = |approvals: &str, sandbox: &str, profile: &str| {
-        let thread = json!({"approvalPolicy": approvals, "sandbox": {"type": sandbox}, "activePermissionProfile": {"id": profile}});
+        let thread = json!({
+            "approvalPolicy": approvals,
+            "sandbox": {"type": sandbox},
+            "activePermissionProfile": {"id": profile},
+        });
         json!({"id": "open", "result": thread})
     };
     for (access, reply, named) in [

@@ -41,10 +41,13 @@ impl Replay {
     fn with(harness: &str, backend: &str, change: impl FnOnce(&mut Spec, &mut bool)) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let spec = json!({
-            "uid": uuid::Uuid::nil(), "name": "w", "session": "s", "created": "2026-01-01T00:00:00Z", "depth": 1,
-            "harness": harness, "executable": "x", "harness_args": [], "backend": backend, "layout": "auto", "cwd": "/",
-            "access": "full", "forbid": [], "rules_off": [],
-            "limits": {"max_time": "1m", "deadline_stops": true, "start_timeout": "1m", "park_after": "1m"},
+            "uid": uuid::Uuid::nil(), "name": "w", "session": "s",
+            "created": "2026-01-01T00:00:00Z", "depth": 1, "harness": harness, "executable": "x",
+            "harness_args": [], "backend": backend, "layout": "auto", "cwd": "/", "access": "full",
+            "forbid": [], "rules_off": [],
+            "limits": {
+                "max_time": "1m", "deadline_stops": true, "start_timeout": "1m", "park_after": "1m",
+            },
         });
         let mut spec = serde_json::from_value(spec).unwrap();
         let mut requires_guard = true;

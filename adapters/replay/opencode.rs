@@ -1,3 +1,5 @@
+//! Tests the route to OpenCode.
+
 use Signal::*;
 
 use super::*;
@@ -7,7 +9,10 @@ const NOW_MS: u64 = (RESET - 3600) * 1000;
 pub fn accepted() -> Replay {
     let mut opencode = Replay::new("opencode", "process");
     opencode.submit();
-    let user = json!({"type": "user", "sessionID": "s", "id": "m1", "tag": "submit", "root": true, "model": "local/own"});
+    let user = json!({
+        "type": "user", "sessionID": "s", "id": "m1", "tag": "submit", "root": true,
+        "model": "local/own",
+    });
     let model =
         json!({"type": "model", "providerID": "local", "modelID": "own", "contextWindow": 900});
     let signals = opencode.feed([
@@ -34,7 +39,9 @@ fn idle() -> Value {
 }
 
 fn message(id: &str, parent: &str, more: Value) -> Value {
-    let mut info = json!({"id": id, "parentID": parent, "sessionID": "s", "providerID": "local", "modelID": "own"});
+    let mut info = json!({
+        "id": id, "parentID": parent, "sessionID": "s", "providerID": "local", "modelID": "own",
+    });
     info.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     event("message.updated", json!({"info": info}))
 }

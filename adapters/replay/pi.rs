@@ -1,3 +1,5 @@
+//! Tests the route to pi.
+
 use Signal::*;
 
 use super::*;
@@ -14,8 +16,14 @@ fn user(from: &str) -> Value {
 }
 
 fn reply(text: &str, stop: &str) -> Value {
-    let usage = json!({"input": 100, "output": 7, "cacheRead": 0, "totalTokens": 107, "cost": {"total": 0}});
-    json!({"type": "assistant", "text": text, "stopReason": stop, "usage": usage, "model": "own", "contextWindow": 900})
+    let usage = json!({
+        "input": 100, "output": 7, "cacheRead": 0, "totalTokens": 107,
+        "cost": {"total": 0},
+    });
+    json!({
+        "type": "assistant", "text": text, "stopReason": stop, "usage": usage, "model": "own",
+        "contextWindow": 900,
+    })
 }
 
 fn error(message: &str) -> Value {
@@ -63,7 +71,11 @@ fn a_broken_stream_is_retried_and_then_an_outage() {
 #[test]
 fn a_limit_has_its_reset_and_the_own_model_is_named_until_it_replies() {
     let mut pi = accepted();
-    let response = json!({"type": "response", "status": 429, "headers": {"retry-after": "60"}, "at": (RESET - 60) * 1000});
+    let response = json!({
+        "type": "response", "status": 429,
+        "headers": {"retry-after": "60"},
+        "at": (RESET - 60) * 1000,
+    });
     assert_eq!(
         pi.feed([response, error("429: no"), settled()]),
         [retrying("429: no"), limited("429: no"), Ready]

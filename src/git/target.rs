@@ -145,7 +145,10 @@ impl TargetBranch {
         if let Some(had) = had
             && !git.is_ancestor(&had, &self.commit)?
             // HEAD's past is also that of every branch that it has been on.
-            && (self.branch.is_some() || git.line(["rev-list", "-1", &had, "--not", "--exclude=mh/*", "--branches"])?.is_empty())
+            && (self.branch.is_some()
+                || git
+                    .line(["rev-list", "-1", &had, "--not", "--exclude=mh/*", "--branches"])?
+                    .is_empty())
         {
             return Ok(Some(had));
         }

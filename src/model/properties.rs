@@ -15,18 +15,36 @@ fn input() -> impl Strategy<Value = WorkerChange> {
     let task = || 1..6_u32;
     let dialog = AttentionKind::Blocked.because("Trust this folder?");
     prop_oneof![
-        6 => Just(WorkerChange::Dispatch { prompt: Text::Inline("hi".into()), max_time: Duration::from_secs(60), request: None }),
-        6 => (1..4_u32).prop_map(|launch| WorkerChange::Claim { launch, supervisor_pid: 7, pane: None }),
-        6 => task().prop_map(|task| WorkerChange::Finish { task, ending: Box::new(Outcome::Completed.into()) }),
+        6 => Just(WorkerChange::Dispatch {
+            prompt: Text::Inline("hi".into()),
+            max_time: Duration::from_secs(60),
+            request: None,
+        }),
+        6 => (1..4_u32).prop_map(|launch| WorkerChange::Claim {
+            launch,
+            supervisor_pid: 7,
+            pane: None,
+        }),
+        6 => task().prop_map(|task| WorkerChange::Finish {
+            task,
+            ending: Box::new(Outcome::Completed.into()),
+        }),
         3 => task().prop_map(|task| WorkerChange::Accepted { task }),
         2 => task().prop_map(|task| WorkerChange::Read { task }),
         2 => (task(), any::<bool>()).prop_map(|(task, stops)| WorkerChange::Deadline { task, stops }),
-        2 => (task(), prop::option::of(Just(dialog))).prop_map(|(task, attention)| WorkerChange::Hold { task, attention }),
+        2 => (task(), prop::option::of(Just(dialog)))
+            .prop_map(|(task, attention)| WorkerChange::Hold { task, attention }),
         2 => any::<bool>().prop_map(|supervisor_alive| WorkerChange::Probe { supervisor_alive }),
         2 => Just(WorkerChange::Release),
-        1 => (1..4_u32).prop_map(|launch| WorkerChange::LaunchFailed { launch, message: "no pane".into() }),
+        1 => (1..4_u32)
+            .prop_map(|launch| WorkerChange::LaunchFailed { launch, message: "no pane".into() }),
         1 => Just(WorkerChange::HarnessGone { failure: FailureKind::Crash.because("killed") }),
-        1 => prop::sample::select(vec![WorkerChange::Stop, WorkerChange::Close, WorkerChange::Park, WorkerChange::Ready]),
+        1 => prop::sample::select(vec![
+            WorkerChange::Stop,
+            WorkerChange::Close,
+            WorkerChange::Park,
+            WorkerChange::Ready,
+        ]),
     ]
 }
 
@@ -71,7 +89,13 @@ proptest! {
     #[test]
     fn a_task_is_open_only_while_someone_is_bound_to_end_it(history in history()) {
         play(history, |_, _, state| {
-            assert!(state.open.is_empty() || matches!(state.process, SupervisorState::Starting { .. } | SupervisorState::Live(_)));
+            assert!(
+                state.open.is_empty()
+                    || matches!(
+                        state.process,
+                        SupervisorState::Starting { .. } | SupervisorState::Live(_)
+                    )
+            );
             assert!(state.unread_tasks().all(|task| task <= state.ended()));
         });
     }
@@ -90,14 +114,21 @@ proptest! {
 
     #[test]
     fn closed_is_for_good(history in history()) {
-        play(history, |before, _, state| assert!(before.status() != WorkerStatus::Closed || state.status() == WorkerStatus::Closed));
+        play(history, |before, _, state| {
+            assert!(
+                before.status() != WorkerStatus::Closed || state.status() == WorkerStatus::Closed
+            )
+        });
     }
 
     #[test]
     fn state_and_events_survive_json(history in history()) {
         play(history, |_, events, state| {
             let json = serde_json::to_string(&(events, state)).unwrap();
-            assert_eq!(serde_json::from_str::<(Vec<WorkerEvent>, WorkerState)>(&json).unwrap(), (events.to_vec(), state.clone()));
+            assert_eq!(
+                serde_json::from_str::<(Vec<WorkerEvent>, WorkerState)>(&json).unwrap(),
+                (events.to_vec(), state.clone())
+            );
         });
     }
 }

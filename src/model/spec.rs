@@ -220,10 +220,14 @@ impl Spec {
     /// Returns a spec for tests: a headless pi worker with full access.
     pub fn example() -> Self {
         let spec = serde_json::json!({
-            "uid": Uuid::nil(), "name": "w", "session": "s", "created": "2026-01-01T00:00:00Z", "depth": 1,
-            "harness": "pi", "executable": "pi", "harness_args": [], "backend": "process", "layout": "auto", "cwd": "/",
-            "access": "full", "forbid": [], "rules_off": [],
-            "limits": {"max_time": "15m", "deadline_stops": true, "start_timeout": "2m", "park_after": "30s"},
+            "uid": Uuid::nil(), "name": "w", "session": "s", "created": "2026-01-01T00:00:00Z",
+            "depth": 1, "harness": "pi", "executable": "pi", "harness_args": [],
+            "backend": "process", "layout": "auto", "cwd": "/", "access": "full", "forbid": [],
+            "rules_off": [],
+            "limits": {
+                "max_time": "15m", "deadline_stops": true, "start_timeout": "2m",
+                "park_after": "30s",
+            },
         });
         serde_json::from_value(spec).unwrap()
     }

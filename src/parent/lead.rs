@@ -67,10 +67,13 @@ pub async fn lead(
     let mut server =
         tokio::process::Command::from(server).kill_on_drop(true).spawn().at("run", &exe)?;
     tokio::select! {
-        listening = timeout(settings.start_timeout, watcher::appearance(&socket)) => listening.doing(format_args!("start {harness}"))??,
+        listening = timeout(settings.start_timeout, watcher::appearance(&socket)) => {
+            listening.doing(format_args!("start {harness}"))??
+        }
         _ = server.wait() => {
             let said = std::fs::read_to_string(log.path()).unwrap_or_default();
-            return Err(Kind::Launch.error(format!("{harness} did not start: {}", said.trim()), "check its settings"));
+            return Err(Kind::Launch
+                .error(format!("{harness} did not start: {}", said.trim()), "check its settings"));
         }
     }
     let status = outlive(tui).await.at("run", &exe);

@@ -243,7 +243,12 @@ pub async fn serve(base: Caller) -> Result<()> {
                     server.attend(Parent { conversation, ..Parent::default() });
                 }
                 Err(error) => {
-                    server.base.note(None, "push", &error.message, "the parent's conversation is not followed until its next call");
+                    server.base.note(
+                        None,
+                        "push",
+                        &error.message,
+                        "the parent's conversation is not followed until its next call",
+                    );
                     server.moved = None.into();
                 }
             },

@@ -52,7 +52,10 @@ impl McpDialog {
             json!({"type": "object", "required": ["approve"], "properties": {"approve": field}});
         let message =
             format!("{}\n\n{}", crate::text::printable(&proposal.headline), proposal.shown());
-        let form = json!({"method": "elicitation/create", "params": {"mode": "form", "message": message, "requestedSchema": schema}});
+        let form = json!({
+            "method": "elicitation/create",
+            "params": {"mode": "form", "message": message, "requestedSchema": schema},
+        });
         let answer = match self {
             Self::Absent => return false,
             Self::InSession(client) => match serde_json::from_value(form) {
@@ -65,7 +68,11 @@ impl McpDialog {
                 answer
             }
             Self::ByRepeating { result, .. } => {
-                drop(result.send(json!({"resultType": "input_required", "inputRequests": {FORM: form}, "requestState": proposal.digest})));
+                drop(result.send(json!({
+                    "resultType": "input_required",
+                    "inputRequests": {FORM: form},
+                    "requestState": proposal.digest,
+                })));
                 return false;
             }
         };

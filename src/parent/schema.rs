@@ -157,7 +157,10 @@ pub fn definition(caller: &Caller) -> Value {
          Roles: {}.",
         crate::text::head(&roles.join(", "), MAX_ROLE_LIST)
     );
-    json!({"name": NAME, "description": description, "schema": {"type": "object", "properties": properties()}})
+    json!({
+        "name": NAME, "description": description,
+        "schema": {"type": "object", "properties": properties()},
+    })
 }
 
 fn properties() -> Map<String, Value> {
@@ -188,7 +191,11 @@ fn properties() -> Map<String, Value> {
         ("file", text("For plan: a Markdown plan")),
         (
             "files",
-            json!({"type": "array", "items": {"type": "string"}, "description": "For plan: several"}),
+            json!({
+                "type": "array",
+                "items": {"type": "string"},
+                "description": "For plan: several",
+            }),
         ),
         ("jobs", json!({"type": "integer", "description": "Plans or tickets at a time"})),
         ("message", text("For merge: the commit's")),
@@ -210,7 +217,9 @@ fn property(option: &Declaration) -> Option<(&'static str, Value)> {
         Shape::Count => json!({"type": "integer"}),
         Shape::Amount | Shape::Duration => json!({"type": "number"}),
         Shape::OneOf(choices) => {
-            json!({"type": "string", "enum": Vec::from_iter(choices.iter().map(|choice| choice.name))})
+            json!({
+                "type": "string", "enum": Vec::from_iter(choices.iter().map(|choice| choice.name)),
+            })
         }
     };
     if !about.is_empty() {

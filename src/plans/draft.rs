@@ -17,14 +17,17 @@ use crate::settings::file;
 use crate::text;
 
 const TOPIC: &str = "draft";
-const INSTRUCTIONS: &str = "Assess the request below before any work is done on it. Read the code that it concerns. Give \
-     `evidence` with paths that exist, what is `existing` and can be reused, the options that you \
-     reject and why, and the smallest slice that is useful. Then recommend one thing: `plan`, \
-     with its steps; `direct` for a small change, with one step; `reject`, with none; or `ask`, \
-     with a `question`, if only the person can settle something that would change the plan. Each \
-     step is done by a worker who sees only that step's text, and must leave the checks passing. \
-     `allow` has globs for the files that may change. `checks` has shell commands that pass now \
-     and must pass after every step. A small change must stay small.";
+const INSTRUCTIONS: &str = "Assess the request below before any work is done on it. Read the code \
+                            that it concerns. Give `evidence` with paths that exist, what is \
+                            `existing` and can be reused, the options that you reject and why, and \
+                            the smallest slice that is useful. Then recommend one thing: `plan`, \
+                            with its steps; `direct` for a small change, with one step; `reject`, \
+                            with none; or `ask`, with a `question`, if only the person can settle \
+                            something that would change the plan. Each step is done by a worker \
+                            who sees only that step's text, and must leave the checks passing. \
+                            `allow` has globs for the files that may change. `checks` has shell \
+                            commands that pass now and must pass after every step. A small change \
+                            must stay small.";
 
 /// A drafter's answer.
 #[derive(Deserialize)]
@@ -82,15 +85,25 @@ fn schema() -> Map<String, Value> {
     let text = json!({"type": "string"});
     let texts = json!({"type": "array", "items": text});
     let prose = json!({"type": ["array", "string"]});
-    let list_of = |one: &str, other: &str| json!({"type": "array", "items": {"type": "object", "required": [one, other], "properties": {one: text, other: text}}});
-    object(
-        json!({"type": "object", "required": ["evidence", "smallest_slice", "recommendation"], "properties": {
-            "evidence": list_of("path", "fact"), "existing": prose, "rejected_options": prose, "smallest_slice": text,
-            "recommendation": {"enum": ["plan", "direct", "reject", "ask"]}, "question": text, "allow": texts, "checks": texts,
-            "depends_on": texts,
+    let list_of = |one: &str, other: &str| {
+        json!({
+            "type": "array",
+            "items": {
+                "type": "object", "required": [one, other],
+                "properties": {one: text, other: text},
+            },
+        })
+    };
+    object(json!({
+        "type": "object", "required": ["evidence", "smallest_slice", "recommendation"],
+        "properties": {
+            "evidence": list_of("path", "fact"), "existing": prose, "rejected_options": prose,
+            "smallest_slice": text,
+            "recommendation": {"enum": ["plan", "direct", "reject", "ask"]},
+            "question": text, "allow": texts, "checks": texts, "depends_on": texts,
             "steps": list_of("title", "text"),
-        }}),
-    )
+        },
+    }))
 }
 
 /// Returns the drafter's newest answer, if there is one.

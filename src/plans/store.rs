@@ -516,8 +516,11 @@ mod tests {
 
     fn new_run(dir: &tempfile::TempDir) -> Run {
         let spec = json!({
-            "uid": Uuid::new_v4(), "name": "p", "session": "default", "created": "2026-01-01T00:00:00Z",
-            "subject": {"file": "p.md"}, "cwd": "", "worktree": {"root": "", "branch": "", "origin": "", "base_commit": ""},
+            "uid": Uuid::new_v4(), "name": "p", "session": "default",
+            "created": "2026-01-01T00:00:00Z",
+            "subject": {"file": "p.md"},
+            "cwd": "",
+            "worktree": {"root": "", "branch": "", "origin": "", "base_commit": ""},
         });
         let spec = serde_json::from_value(spec).unwrap();
         Run::create(&Home::at(dir.path().into()), spec, vec![RunEvent::Launched(Box::default())])

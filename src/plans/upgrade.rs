@@ -77,7 +77,12 @@ impl Upgrade {
         spec: &RunSpec,
         state: &RunState,
     ) -> serde_json::Result<Vec<Value>> {
-        let moved = |base: &Value, tip: &Value| json!({"event": "moved", "branch": spec.worktree.branch, "range": {"base": base, "tip": tip}});
+        let moved = |base: &Value, tip: &Value| {
+            json!({
+                "event": "moved", "branch": spec.worktree.branch,
+                "range": {"base": base, "tip": tip},
+            })
+        };
         let taken = json!({"event": "saved", "owners": [], "saved": []});
         Ok(match line["event"].as_str().unwrap_or_default() {
             "located" => {
@@ -120,9 +125,9 @@ impl Upgrade {
             // The next landing finds the conflict again.
             "conflicted" => {
                 self.merging = Some(line["target"].take());
-                vec![
-                    json!({"event": "note", "text": "the work did not go together with your branch"}),
-                ]
+                vec![json!({
+                    "event": "note", "text": "the work did not go together with your branch",
+                })]
             }
             "vacated" if self.merging.is_some() => vec![taken],
             "vacated" => {

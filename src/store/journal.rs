@@ -225,14 +225,22 @@ mod tests {
             open(&file).read_from(0, |record| forward.push(record)).unwrap();
             prop_assert_eq!(&forward, &records);
             records.reverse();
-            prop_assert_eq!(open(&file).newest_first().collect::<Result<Vec<_>>>().unwrap(), records);
+            prop_assert_eq!(
+                open(&file).newest_first().collect::<Result<Vec<_>>>().unwrap(),
+                records
+            );
         }
 
         #[test]
-        fn a_whole_line_of_junk_is_reported_as_damage(junk in prop::collection::vec(11..=255_u8, 0..200)) {
+        fn a_whole_line_of_junk_is_reported_as_damage(
+            junk in prop::collection::vec(11..=255_u8, 0..200)
+        ) {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(file.path(), [&junk[..], b"\n"].concat()).unwrap();
-            prop_assert_eq!(open(&file).newest_first().next().unwrap().unwrap_err().kind, Kind::State);
+            prop_assert_eq!(
+                open(&file).newest_first().next().unwrap().unwrap_err().kind,
+                Kind::State
+            );
         }
     }
 }

@@ -6,10 +6,11 @@
 //! current as their files change.
 //!
 //! ```text
-//! sessions/SESSION/NAME/   worker.json  journal.jsonl  alive  supervisor.log  outbox/  baseline/  tasks/N/
-//! plans/SESSION.NAME/      run.json  journal.jsonl  alive-N  plan.md  baseline/
-//! assets/BUILD/            the binary, plugins and shims of one build; `current` links to the newest
-//! hosts/ID/  guests/       the connection to one host; what this machine keeps as a host
+//! sessions/SESSION/NAME/  worker.json  journal.jsonl  alive  supervisor.log
+//!                         outbox/  baseline/  tasks/N/
+//! plans/SESSION.NAME/     run.json  journal.jsonl  alive-N  plan.md  baseline/
+//! assets/BUILD/           one build's binary, plugins and shims; `current` links to the newest
+//! hosts/ID/  guests/      the connection to one host; what this machine keeps as a host
 //! worktrees/  run/  decisions/  attested/  trusted/  requests/  merging/  checking/  leases/
 //! ```
 

@@ -142,7 +142,9 @@ mod tests {
         }
 
         #[test]
-        fn all_else_passes_unchanged(reads in prop::collection::vec(prop::collection::vec(any::<u8>(), 0..40), 1..6)) {
+        fn all_else_passes_unchanged(
+            reads in prop::collection::vec(prop::collection::vec(any::<u8>(), 0..40), 1..6)
+        ) {
             let mut filter = InputFilter::default();
             for mut read in reads {
                 read.retain(|byte| *byte != CTRL_Z);

@@ -31,9 +31,11 @@ const ABOUT_SHIMS: &str = " Two shell commands help. `harness-done \"summary\"` 
                            cannot go on without a decision, run `harness-ask \"question\"` and \
                            end your turn: the answer comes as your next message.";
 
-const ABOUT_SANDBOX: &str = " You are confined: you can write only in your checkout, the temp directories and package \
-     caches. You can commit and merge, and git's error about `packed-refs.lock` is harmless. You \
-     cannot make a branch, stash, change git's config or use sudo. If the task needs more, say so.";
+const ABOUT_SANDBOX: &str = " You are confined: you can write only in your checkout, the temp \
+                             directories and package caches. You can commit and merge, and git's \
+                             error about `packed-refs.lock` is harmless. You cannot make a branch, \
+                             stash, change git's config or use sudo. If the task needs more, say \
+                             so.";
 
 /// Returns what is added to the harness's system prompt.
 fn instructions(spec: &Spec, harness: Harness) -> String {

@@ -17,14 +17,16 @@ use crate::text;
 use crate::workers::{Context, Request};
 
 const DOCUMENTS: [&str; 3] = ["VISION.md", REQUIREMENTS, "ROADMAP.md"];
-const INSTRUCTIONS: &str = "Turn what follows into a project's intent. Read what your directory has already. Give a \
-     `vision` of one paragraph: who it is for, and what it does for them. Give `requirements`, \
-     each one sentence that can be tested, and a `roadmap` of a few milestones in order. Then \
-     give `tickets` for the first milestone only, each small enough for one branch. A ticket's \
-     `implements` has the numbers of its requirements, counted from 1, and `done` has the lines \
-     of its Definition of Done. Its `depends_on` has the numbers of the earlier tickets, counted \
-     from 1, whose code it needs. Tickets that need none of each other's are done side by side. \
-     Invent no need that is not there.";
+const INSTRUCTIONS: &str = "Turn what follows into a project's intent. Read what your directory \
+                            has already. Give a `vision` of one paragraph: who it is for, and what \
+                            it does for them. Give `requirements`, each one sentence that can be \
+                            tested, and a `roadmap` of a few milestones in order. Then give \
+                            `tickets` for the first milestone only, each small enough for one \
+                            branch. A ticket's `implements` has the numbers of its requirements, \
+                            counted from 1, and `done` has the lines of its Definition of Done. \
+                            Its `depends_on` has the numbers of the earlier tickets, counted from \
+                            1, whose code it needs. Tickets that need none of each other's are \
+                            done side by side. Invent no need that is not there.";
 
 /// Writes those documents and tickets into the user's checkout. It overwrites nothing.
 #[derive(Serialize, Deserialize)]
@@ -71,15 +73,22 @@ fn schema() -> Map<String, Value> {
     let texts = json!({"type": "array", "minItems": 1, "items": text});
     let numbers =
         json!({"type": "array", "items": {"type": "integer", "minimum": 1, "maximum": 9999}});
-    let ticket = json!({"type": "object", "required": ["title", "objective", "done"], "properties": {
-        "title": text, "priority": {"enum": ["LOW", "NORMAL", "HIGH", "IMMEDIATE"]}, "context": {"type": "string"},
-        "objective": text, "done": texts, "implements": numbers, "depends_on": numbers,
-    }});
-    object(
-        json!({"type": "object", "required": ["vision", "requirements", "roadmap", "tickets"], "properties": {
-            "vision": text, "requirements": texts, "roadmap": texts, "tickets": {"type": "array", "maxItems": 30, "items": ticket},
-        }}),
-    )
+    let ticket = json!({
+        "type": "object", "required": ["title", "objective", "done"],
+        "properties": {
+            "title": text,
+            "priority": {"enum": ["LOW", "NORMAL", "HIGH", "IMMEDIATE"]},
+            "context": {"type": "string"},
+            "objective": text, "done": texts, "implements": numbers, "depends_on": numbers,
+        },
+    });
+    object(json!({
+        "type": "object", "required": ["vision", "requirements", "roadmap", "tickets"],
+        "properties": {
+            "vision": text, "requirements": texts, "roadmap": texts,
+            "tickets": {"type": "array", "maxItems": 30, "items": ticket},
+        },
+    }))
 }
 
 impl Request for Bootstrap {

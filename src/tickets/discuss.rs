@@ -27,7 +27,10 @@ pub struct OpenQuestion {
 
 /// Builds the question that asks a worker what is open about a ticket.
 pub fn question(background: &str) -> Question {
-    let open = json!({"type": "object", "required": ["question"], "properties": {"question": {"type": "string"}, "recommendation": {"type": "string"}}});
+    let open = json!({
+        "type": "object", "required": ["question"],
+        "properties": {"question": {"type": "string"}, "recommendation": {"type": "string"}},
+    });
     Question {
         topic: TOPIC.into(),
         round: 0,
@@ -37,9 +40,10 @@ pub fn question(background: &str) -> Question {
              work. Recommend an answer to each. A small change needs one question at most, and \
              usually none.\n\n{background}"
         ),
-        schema: object(
-            json!({"type": "object", "required": ["questions"], "properties": {"questions": {"type": "array", "maxItems": 5, "items": open}}}),
-        ),
+        schema: object(json!({
+            "type": "object", "required": ["questions"],
+            "properties": {"questions": {"type": "array", "maxItems": 5, "items": open}},
+        })),
         needs_diff: false,
         needs_shell: false,
     }

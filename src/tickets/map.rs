@@ -86,11 +86,13 @@ impl Request for WriteMap {
                 None => mapped.current.push(page.into()),
             }
         }
-        let schema = object(
-            json!({"type": "object", "required": ["markdown", "sources"], "properties": {
-                "markdown": {"type": "string", "minLength": 1}, "sources": {"type": "array", "items": {"type": "string"}},
-            }}),
-        );
+        let schema = object(json!({
+            "type": "object", "required": ["markdown", "sources"],
+            "properties": {
+                "markdown": {"type": "string", "minLength": 1},
+                "sources": {"type": "array", "items": {"type": "string"}},
+            },
+        }));
         self.0.options.cwd = Some(root.into());
         for ((page, path), answer) in
             stale.into_iter().zip(self.0.ask(cx, &schema, &questions).await?)

@@ -40,7 +40,10 @@ impl Readers {
             let mut tasks = Vec::new();
             let asked = tokio::select! {
                 asked = self.ask_together(cx, schema, batch, &mut tasks) => asked,
-                () = cx.cancelled() => Err(Kind::Conflict.error("it was interrupted", "nothing was written; run it again")),
+                () = cx.cancelled() => {
+                    let remedy = "nothing was written; run it again";
+                    Err(Kind::Conflict.error("it was interrupted", remedy))
+                }
             };
             for TaskRef { worker, .. } in &tasks {
                 stop::stop(cx, worker).await?;

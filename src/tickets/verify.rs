@@ -52,9 +52,14 @@ impl Definition {
     pub fn question(&self, round: usize, background: &str, checks: &[String]) -> Question {
         let lines: Vec<_> =
             self.0.iter().enumerate().map(|(at, line)| format!("{}. {line}", at + 1)).collect();
-        let judged = json!({"type": "object", "required": ["number", "met", "evidence"], "properties": {
-            "number": {"type": "integer", "minimum": 1}, "met": {"type": "boolean"}, "evidence": {"type": "string"},
-        }});
+        let judged = json!({
+            "type": "object", "required": ["number", "met", "evidence"],
+            "properties": {
+                "number": {"type": "integer", "minimum": 1},
+                "met": {"type": "boolean"},
+                "evidence": {"type": "string"},
+            },
+        });
         Question {
             topic: TOPIC.into(),
             round,
@@ -67,9 +72,10 @@ impl Definition {
                 json!(checks),
                 lines.join("\n")
             ),
-            schema: object(
-                json!({"type": "object", "required": ["lines"], "properties": {"lines": {"type": "array", "items": judged}}}),
-            ),
+            schema: object(json!({
+                "type": "object", "required": ["lines"],
+                "properties": {"lines": {"type": "array", "items": judged}},
+            })),
             needs_diff: true,
             needs_shell: true,
         }

@@ -222,12 +222,16 @@ fn trial_spec(cx: &Context<'_>, settings: &Settings, harness: Harness) -> Result
     let options = settings.options_for(harness);
     let spec = json!({
         "uid": Uuid::new_v4(), "name": "doctor", "session": cx.caller.session, "depth": 1,
-        "created": humantime::format_rfc3339(SystemTime::now()).to_string(),
-        "harness": harness, "executable": settings.executable(harness, &cx.caller.env).to_string_lossy(),
-        "harness_args": options.harness_args, "model": options.model.and_then(|model| model.of(harness)),
-        "backend": Backend::Process, "layout": "auto", "cwd": cx.caller.cwd()?.to_string_lossy(),
-        "access": access, "posture": settings.guard.posture, "forbid": [], "rules_off": [],
-        "limits": {"max_time": "1m", "deadline_stops": true, "park_after": "1m", "start_timeout": TimeSpan(settings.start_timeout)},
+        "created": humantime::format_rfc3339(SystemTime::now()).to_string(), "harness": harness,
+        "executable": settings.executable(harness, &cx.caller.env).to_string_lossy(),
+        "harness_args": options.harness_args,
+        "model": options.model.and_then(|model| model.of(harness)), "backend": Backend::Process,
+        "layout": "auto", "cwd": cx.caller.cwd()?.to_string_lossy(), "access": access,
+        "posture": settings.guard.posture, "forbid": [], "rules_off": [],
+        "limits": {
+            "max_time": "1m", "deadline_stops": true, "park_after": "1m",
+            "start_timeout": TimeSpan(settings.start_timeout),
+        },
     });
     Spec::deserialize(spec).doing("describe a worker")
 }

@@ -49,7 +49,9 @@ impl Request for OneShot {
         cx.require_first_attempt()?;
         let tasks = self.start(cx).await?;
         let settled = tokio::select! {
-            waited = wait(cx, &tasks, Until { settled: true, ..Until::default() }) => waited.map(Some),
+            waited = wait(cx, &tasks, Until { settled: true, ..Until::default() }) => {
+                waited.map(Some)
+            }
             () = cx.cancelled() => Ok(None),
         };
         if !matches!(settled, Ok(Some(_))) {

@@ -7,7 +7,10 @@ use crate::limits::assert_resets_in;
 use crate::support::*;
 use crate::turns::{backend_for, task_ends};
 
-cases!(a_team_plans_errors_are_told_apart: claude_tmux("tmux"), claude_paste("paste"), claude_process("process"));
+cases!(
+    a_team_plans_errors_are_told_apart:
+    claude_tmux("tmux"), claude_paste("paste"), claude_process("process")
+);
 fn a_team_plans_errors_are_told_apart(route: &str) {
     let world = World::new();
     sign_in_claude(&world, "team");
@@ -111,9 +114,15 @@ fn a_chatgpt_plans_limit_has_its_reset(backend: &str) {
     let world = World::new();
     require_codex_login(&world);
     let plan = json!({"chatgpt_account_id": "made-up", "chatgpt_plan_type": "plus"});
-    let claims = json!({"exp": 4_102_444_800_u64, "email": "test@example.invalid", "https://api.openai.com/auth": plan});
+    let claims = json!({
+        "exp": 4_102_444_800_u64, "email": "test@example.invalid",
+        "https://api.openai.com/auth": plan,
+    });
     let token = format!("e30.{}.x", BASE64_URL_SAFE_NO_PAD.encode(claims.to_string()));
-    let tokens = json!({"id_token": token, "access_token": token, "refresh_token": "made-up", "account_id": "made-up"});
+    let tokens = json!({
+        "id_token": token, "access_token": token, "refresh_token": "made-up",
+        "account_id": "made-up",
+    });
     let login =
         json!({"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2100-01-01T00:00:00Z"});
     world.write(".codex/auth.json", login.to_string());
@@ -122,7 +131,10 @@ fn a_chatgpt_plans_limit_has_its_reset(backend: &str) {
     assert_resets_in(&task_ends(&world, "@@quota 7200", "failed")["error"], 7200);
 }
 
-cases!(a_key_in_the_environment_signs_in_and_is_not_stored: codex_tmux("tmux"), codex_process("process"));
+cases!(
+    a_key_in_the_environment_signs_in_and_is_not_stored:
+    codex_tmux("tmux"), codex_process("process")
+);
 fn a_key_in_the_environment_signs_in_and_is_not_stored(backend: &str) {
     let mut world = World::new();
     require_codex_login(&world);

@@ -160,7 +160,10 @@ fn each_remedy_for_a_managed_policy_works(harness: &str) {
 #[test]
 fn managed_config_holds_and_read_only_holds_over_it_on_opencode() {
     let world = World::new();
-    let managed = json!({"permission": {"webfetch": "deny"}, "agent": {"build": {"permission": {"bash": "allow"}}}});
+    let managed = json!({
+        "permission": {"webfetch": "deny"},
+        "agent": {"build": {"permission": {"bash": "allow"}}},
+    });
     if manage(&world, "opencode", &[("opencode/opencode.json", &managed.to_string())]) {
         world.mh(&["run", "-H", "opencode", "--access", "read-only", "@@say hi"]).ok();
         let tools = world.model.request("@@say hi").tools;
@@ -171,7 +174,10 @@ fn managed_config_holds_and_read_only_holds_over_it_on_opencode() {
     }
 }
 
-cases!(a_pane_without_bypass_mode_runs_only_in_a_mode_that_the_user_chooses: claude_tmux("tmux"), claude_paste("paste"));
+cases!(
+    a_pane_without_bypass_mode_runs_only_in_a_mode_that_the_user_chooses:
+    claude_tmux("tmux"), claude_paste("paste")
+);
 fn a_pane_without_bypass_mode_runs_only_in_a_mode_that_the_user_chooses(route: &str) {
     let world = World::new();
     world.write(
@@ -336,7 +342,10 @@ fn a_turn_whose_every_edit_is_denied_is_a_failure(route: &str) {
     }
 }
 
-cases!(the_users_own_agent_is_held_to_read_only: opencode_tmux("tmux"), opencode_process("process"));
+cases!(
+    the_users_own_agent_is_held_to_read_only:
+    opencode_tmux("tmux"), opencode_process("process")
+);
 fn the_users_own_agent_is_held_to_read_only(backend: &str) {
     let world = World::new();
     world.edit_json(".config/opencode/opencode.json", |config| {

@@ -6,8 +6,11 @@ use crate::limits::assert_resets_in;
 use crate::support::*;
 use crate::turns::{backend_for, on_all_routes};
 
-cases!(stop_with_tool_calls_is_not_the_end:
-    pi_process("pi", "process"), opencode_tmux("opencode", "tmux"), opencode_process("opencode", "process"));
+cases!(
+    stop_with_tool_calls_is_not_the_end:
+    pi_process("pi", "process"), opencode_tmux("opencode", "tmux"),
+    opencode_process("opencode", "process")
+);
 fn stop_with_tool_calls_is_not_the_end(harness: &str, backend: &str) {
     let world = World::new();
     world.spawn(
@@ -29,7 +32,10 @@ fn a_lack_of_credit_is_not_waited_out(harness: &str, route: &str) {
         ),
         _ => (
             429,
-            json!({"type": "insufficient_quota", "code": "insufficient_quota", "message": "Check your plan."}),
+            json!({
+                "type": "insufficient_quota", "code": "insufficient_quota",
+                "message": "Check your plan.",
+            }),
         ),
     };
     let script = format!(

@@ -40,7 +40,9 @@ fn a_confined_worker_saves_a_refreshed_login_on_claude() {
         login["claudeAiOauth"]["expiresAt"] = 1.into()
     });
     let scope = "user:inference user:profile";
-    let reply = json!({"access_token": "fresh", "refresh_token": "rotated", "expires_in": 36_000, "scope": scope});
+    let reply = json!({
+        "access_token": "fresh", "refresh_token": "rotated", "expires_in": 36_000, "scope": scope,
+    });
     let (_server, url) = token_server(&world, &reply);
     world.set("HTTPS_PROXY", &url);
     world.set("NO_PROXY", "127.0.0.1,localhost");
@@ -55,11 +57,21 @@ fn a_confined_worker_saves_a_refreshed_login_on_codex() {
     super::logins::require_codex_login(&world);
     let token = |expires: u64| {
         let plan = json!({"chatgpt_account_id": "made-up", "chatgpt_plan_type": "plus"});
-        let claims = json!({"exp": expires, "email": "test@example.invalid", "https://api.openai.com/auth": plan});
+        let claims = json!({
+            "exp": expires, "email": "test@example.invalid", "https://api.openai.com/auth": plan,
+        });
         format!("e30.{}.x", BASE64_URL_SAFE_NO_PAD.encode(claims.to_string()))
     };
-    let tokens = |expires, refresh| json!({"id_token": token(expires), "access_token": token(expires), "refresh_token": refresh, "account_id": "made-up"});
-    let login = json!({"auth_mode": "chatgpt", "tokens": tokens(1, "made-up"), "last_refresh": "2000-01-01T00:00:00Z"});
+    let tokens = |expires, refresh| {
+        json!({
+            "id_token": token(expires), "access_token": token(expires), "refresh_token": refresh,
+            "account_id": "made-up",
+        })
+    };
+    let login = json!({
+        "auth_mode": "chatgpt", "tokens": tokens(1, "made-up"),
+        "last_refresh": "2000-01-01T00:00:00Z",
+    });
     world.write(".codex/auth.json", login.to_string());
     let (_server, url) = token_server(&world, &tokens(4_102_444_800, "rotated"));
     world.set("CODEX_REFRESH_TOKEN_URL_OVERRIDE", &format!("{url}/token"));

@@ -219,7 +219,8 @@ fn action() -> impl Strategy<Value = Action> {
     ]);
     let on_plan = (select(&[Add, AddNamesake, PlanEdit::Remove, Tick]), 0..3_usize, any::<bool>());
     prop_oneof![
-        4 => (verb, option::weighted(0.7, fault())).prop_map(|(verb, fault)| Action::Command(verb, fault)),
+        4 => (verb, option::weighted(0.7, fault()))
+            .prop_map(|(verb, fault)| Action::Command(verb, fault)),
         4 => on_target().prop_map(Action::OnTarget),
         4 => on_branch.prop_map(Action::OnBranch),
         2 => on_plan.prop_map(|(edit, at, commits)| Action::OnPlan { edit, at, commits }),
@@ -240,8 +241,23 @@ fn fault() -> impl Strategy<Value = Fault> {
     use FaultKind::*;
     let kill_git = (any::<bool>(), 0..3_usize, any::<bool>());
     let kind = prop_oneof![
-        10 => select(&[Stop, Stop, Kill, Kill, Kill, WriteFails, WriteFails, DiskFull, ChecksFail, HookRefuses]),
-        3 => kill_git.prop_map(|(in_checkout, calls, with_caller)| KillGit { in_checkout, calls, with_caller }),
+        10 => select(&[
+            Stop,
+            Stop,
+            Kill,
+            Kill,
+            Kill,
+            WriteFails,
+            WriteFails,
+            DiskFull,
+            ChecksFail,
+            HookRefuses,
+        ]),
+        3 => kill_git.prop_map(|(in_checkout, calls, with_caller)| KillGit {
+            in_checkout,
+            calls,
+            with_caller,
+        }),
         4 => on_target().prop_map(Person),
     ];
     let points = prop_oneof![0..15_usize, 0..50_usize, 0..130_usize];

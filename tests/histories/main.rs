@@ -1,10 +1,10 @@
 //! Runs generated histories of plans, tickets and workers through the binary, on real git.
 //!
-//! [`generate`] makes a history from a seed. [`run`] plays it in a [`world`]: each [`command`] meets its fault, a
-//! [`worker`] answers the prompts, and a [`person`] uses git. The [`model`] keeps what each of them
-//! is owed, and the [`invariants`] hold the repository to that after every command, and at the
-//! [`finish`]. [`search`] tries many seeds, and shrinks failures. Every tenth seed is one of
-//! [`batches`] instead.
+//! [`generate`] makes a history from a seed. [`run`] plays it in a [`world`]: each [`command`]
+//! meets its fault, a [`worker`] answers the prompts, and a [`person`] uses git. The [`model`]
+//! keeps what each of them is owed, and the [`invariants`] hold the repository to that after every
+//! command, and at the [`finish`]. [`search`] tries many seeds, and shrinks failures. Every tenth
+//! seed is one of [`batches`] instead.
 #![cfg(target_os = "linux")]
 
 mod batches;

@@ -206,7 +206,10 @@ fn only_an_agent_that_can_resume_is_parked() {
     assert_eq!(world.ask("count"), "1");
 }
 
-cases!(what_a_turn_leaves_running_is_ended_before_the_checks: resumable(&["resumes"], "1"), kept_alive(&[], "2"));
+cases!(
+    what_a_turn_leaves_running_is_ended_before_the_checks:
+    resumable(&["resumes"], "1"), kept_alive(&[], "2")
+);
 fn what_a_turn_leaves_running_is_ended_before_the_checks(traits: &[&str], prompts_seen: &str) {
     let world = with_agent(traits, "");
     let is_gone = "test -s ~/pid && ! kill -0 $(cat ~/pid)";

@@ -200,7 +200,10 @@ fn a_parent_sees_a_diff_and_merges_through_the_tool_within_its_access() {
     link.receive();
     let mut call = |action: &str, access: &str| {
         let parent = json!({"conversation": "c", "access": access});
-        link.send(json!({"op": "call", "id": 1, "parent": parent, "args": {"action": action, "target": "w"}}));
+        link.send(json!({
+            "op": "call", "id": 1, "parent": parent,
+            "args": {"action": action, "target": "w"},
+        }));
         link.receive()["text"].as_str().unwrap().to_owned()
     };
     assert_has!(call("diff", "read-only"), "\n> +‹/system>");

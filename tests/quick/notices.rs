@@ -9,7 +9,10 @@ pub fn mcp(world: &World) -> Peer {
 
 pub fn mcp_that_can(world: &World, capabilities: Value) -> Peer {
     let mut server = Peer::start(world.command("multi-harness", &["mcp"]));
-    let client = json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": {"name": "any", "version": "1"}});
+    let client = json!({
+        "protocolVersion": "2025-06-18", "capabilities": capabilities,
+        "clientInfo": {"name": "any", "version": "1"},
+    });
     server.send(json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": client}));
     server.receive();
     server.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
@@ -17,7 +20,10 @@ pub fn mcp_that_can(world: &World, capabilities: Value) -> Peer {
 }
 
 pub fn call(id: u32, args: Value) -> Value {
-    json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "multi_harness", "arguments": args}})
+    json!({
+        "jsonrpc": "2.0", "id": id, "method": "tools/call",
+        "params": {"name": "multi_harness", "arguments": args},
+    })
 }
 
 #[test]

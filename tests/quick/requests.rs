@@ -19,11 +19,23 @@ fn a_repeat_gets_the_first_reply_and_changes_nothing() {
     let world = World::with_stand_in();
     let worker = json!({"worker": "w"});
     let requests = [
-        json!({"spawn": {"name": "w", "harness": "pi", "options": {"worktree": true, "max_time": "1m"}, "prompt": "hang"}}),
+        json!({
+            "spawn": {
+                "name": "w", "harness": "pi",
+                "options": {"worktree": true, "max_time": "1m"},
+                "prompt": "hang",
+            },
+        }),
         json!({"send_task": {"worker": worker, "prompt": "sh touch made"}}),
         json!({"interrupt": {"worker": worker}}),
         json!({"wait": {"targets": [worker], "until": {}}}),
-        json!({"amend": {"worker": worker, "terms": {"checks": ["true"]}, "drops_allow": false, "drops_checks": false, "reason": "r"}}),
+        json!({
+            "amend": {
+                "worker": worker,
+                "terms": {"checks": ["true"]},
+                "drops_allow": false, "drops_checks": false, "reason": "r",
+            },
+        }),
         json!({"merge": {"worker": worker, "force": false}}),
         json!({"stop": {"workers": [worker]}}),
         json!({"remove": {"worker": worker, "force": true}}),

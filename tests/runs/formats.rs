@@ -68,7 +68,11 @@ fn a_gsd_plan_with_its_summary_is_done() {
 #[test]
 fn a_plan_that_is_json_records_its_progress_in_its_own_way() {
     let world = World::for_plans();
-    let story = |name: &str| json!({"title": name, "steps": [format!("do: touch {name}")], "passes": false});
+    let story = |name: &str| {
+        json!({
+            "title": name, "steps": [format!("do: touch {name}")], "passes": false,
+        })
+    };
     let text = format!("{:#}\n", json!({"userStories": [story("a"), story("b")]}));
     world.write("project/prd.json", &text);
     world.sh("git add -A && git commit -qm Plan").ok();

@@ -42,7 +42,10 @@ fn survives_a_kill(point: &'static str, nth: usize) -> bool {
 
 // `tests/histories` kills it anywhere else. The first write is the claim, and a runner that dies
 // before that is missed only when its time to start is over.
-cases!(every_step_is_done_once_after_a_kill: before_a_write("plan.write", 2), after_a_write("plan.written", 2));
+cases!(
+    every_step_is_done_once_after_a_kill:
+    before_a_write("plan.write", 2), after_a_write("plan.written", 2)
+);
 fn every_step_is_done_once_after_a_kill(point: &'static str, first: usize) {
     let kills = (first..).step_by(3).take_while(|nth| survives_a_kill(point, *nth)).count();
     assert!(kills > 8, "only {kills} kills");

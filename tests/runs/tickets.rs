@@ -10,7 +10,12 @@ const BODY: &str =
 const DONE: &str = "project/docs/tickets/done/T-001-two-files";
 
 pub fn judged(b_is_met: bool) -> Value {
-    json!({"lines": [{"number": 1, "met": true, "evidence": "a is there"}, {"number": 2, "met": b_is_met, "evidence": "looked for b"}]})
+    json!({
+        "lines": [
+            {"number": 1, "met": true, "evidence": "a is there"},
+            {"number": 2, "met": b_is_met, "evidence": "looked for b"},
+        ],
+    })
 }
 
 pub fn with_ticket() -> World {
@@ -205,9 +210,18 @@ fn the_map_is_written_once_and_then_only_where_its_sources_have_changed() {
 #[test]
 fn bootstrap_writes_intent_and_a_backlog_and_a_parent_can_use_the_board() {
     let world = World::for_plans();
-    let ticket = json!({"title": "Copy photos", "objective": "Copy them.", "done": ["They are copied"], "implements": [1, 9]});
-    let later = json!({"title": "Sort", "objective": "Sort them.", "done": ["They are sorted"], "depends_on": [2, 7]});
-    world.answers("bootstrap", &json!({"vision": "A mirror.", "requirements": ["It copies.", "It resumes."], "roadmap": ["Copy"], "tickets": [later, ticket]}));
+    let ticket = json!({
+        "title": "Copy photos", "objective": "Copy them.", "done": ["They are copied"],
+        "implements": [1, 9],
+    });
+    let later = json!({
+        "title": "Sort", "objective": "Sort them.", "done": ["They are sorted"],
+        "depends_on": [2, 7],
+    });
+    world.answers("bootstrap", &json!({
+        "vision": "A mirror.", "requirements": ["It copies.", "It resumes."], "roadmap": ["Copy"],
+        "tickets": [later, ticket],
+    }));
     world.sh("rm -rf .git; git init -q").ok();
     let bootstrap = ["ticket", "bootstrap", "-H", "pi", "Mirror my photos."];
     world.mh(&bootstrap).ok();

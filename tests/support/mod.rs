@@ -48,10 +48,13 @@ macro_rules! on_each_harness {
 /// The same for both of its routes.
 macro_rules! on_each_route {
     ($($test:ident),+) => {$(
-        cases!($test:
-            pi_tmux("pi", "tmux"), codex_tmux("codex", "tmux"), claude_tmux("claude", "tmux"), opencode_tmux("opencode", "tmux"),
-            pi_process("pi", "process"), codex_process("codex", "process"), claude_process("claude", "process"),
-            opencode_process("opencode", "process"));
+        cases!(
+            $test:
+            pi_tmux("pi", "tmux"), codex_tmux("codex", "tmux"), claude_tmux("claude", "tmux"),
+            opencode_tmux("opencode", "tmux"), pi_process("pi", "process"),
+            codex_process("codex", "process"), claude_process("claude", "process"),
+            opencode_process("opencode", "process")
+        );
     )+};
 }
 

@@ -89,12 +89,16 @@ pub fn states(run: &serde_json::Value) -> String {
 
 /// A drafter's answer, whose steps run these scripts.
 pub fn assessment(scripts: &[&str]) -> serde_json::Value {
-    let steps = scripts
-        .iter()
-        .enumerate()
-        .map(|(at, script)| serde_json::json!({"title": format!("Part {}", at + 1), "text": format!("do: {script}")}));
+    let steps = scripts.iter().enumerate().map(|(at, script)| {
+        serde_json::json!({
+            "title": format!("Part {}", at + 1), "text": format!("do: {script}"),
+        })
+    });
     serde_json::json!({
-        "evidence": [{"path": "README.md:1", "fact": "It is there."}], "existing": ["nothing"], "rejected_options": [{"option": "a", "why": "b"}],
-        "smallest_slice": "One file.", "recommendation": "plan", "allow": ["a", "b"], "checks": ["test -e README.md"], "steps": Vec::from_iter(steps),
+        "evidence": [{"path": "README.md:1", "fact": "It is there."}],
+        "existing": ["nothing"],
+        "rejected_options": [{"option": "a", "why": "b"}],
+        "smallest_slice": "One file.", "recommendation": "plan", "allow": ["a", "b"],
+        "checks": ["test -e README.md"], "steps": Vec::from_iter(steps),
     })
 }

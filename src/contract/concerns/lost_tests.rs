@@ -18,6 +18,7 @@ const MAX_COMPARED: usize = 300;
 /// A test, and the number of its file.
 type TestInFile = (usize, TestCase);
 
+/// Collects the tests that a diff removes, adds or skips.
 #[derive(Default)]
 pub struct LostTests {
     paths: Vec<String>,
@@ -30,6 +31,7 @@ pub struct LostTests {
 }
 
 impl LostTests {
+    /// Compares the tests in the two versions of one file.
     pub fn add(&mut self, file: &ChangedFile<'_>) {
         let is_unread = |version: &Version| version.blob.size > MAX_READ;
         if file.old.is_some() && file.new.as_ref().is_some_and(is_unread) {
@@ -52,6 +54,7 @@ impl LostTests {
         self.gained.append(&mut new);
     }
 
+    /// Returns the concerns, except those about tests that were only moved or renamed.
     pub fn finish(mut self) -> Vec<Concern> {
         let (mut lost, mut gained) =
             (std::mem::take(&mut self.lost), std::mem::take(&mut self.gained));

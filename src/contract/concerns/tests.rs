@@ -1,3 +1,5 @@
+//! Tests which changes raise a concern, and which do not.
+
 use std::collections::BTreeMap;
 
 use proptest::prelude::*;
@@ -399,10 +401,16 @@ fn git_gives_the_rules_each_file_of_a_diff_or_of_its_commits() {
 
 proptest! {
     #[test]
-    fn a_file_that_is_cut_anywhere_is_read_without_a_panic(suite in 0..5_usize, from in 0..200_usize, to in 0..200_usize) {
+    fn a_file_that_is_cut_anywhere_is_read_without_a_panic(
+        suite in 0..5_usize, from in 0..200_usize, to in 0..200_usize
+    ) {
         let (path, adds, parses) = SUITES[suite];
         let both = format!("{adds}é{parses}");
-        let cut = format!("{}{}", &both[..both.floor_char_boundary(from)], &both[both.floor_char_boundary(to)..]);
+        let cut = format!(
+            "{}{}",
+            &both[..both.floor_char_boundary(from)],
+            &both[both.floor_char_boundary(to)..]
+        );
         let cut = &cut[..cut.floor_char_boundary(from + to)];
         for path in [path, "conftest.py", "build.gradle", "Makefile"] {
             let found = judge(&[(path, cut)], &[(path, &format!("{cut} "))], &["make", cut]);

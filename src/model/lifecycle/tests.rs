@@ -382,25 +382,41 @@ proptest! {
             rig.meet(input);
             // The rig answers no action by itself, and those that these stages wait for have limits
             // of their own.
-            let is_waited_for = matches!(rig.life.stage(), Some(TaskStage::Clearing { .. } | TaskStage::Verifying))
+            let stage = rig.life.stage();
+            let is_waited_for =
+                matches!(stage, Some(TaskStage::Clearing { .. } | TaskStage::Verifying))
                 || rig.life.harness == Availability::SettingUp;
             if !rig.spec.has_pane() && !rig.journal.open.is_empty() && !is_waited_for {
                 let is_limited = matches!(rig.life.stage(), Some(TaskStage::Limited(_)));
-                let limits = if is_limited { &[Timer::Reset][..] } else { &[Timer::Start, Timer::Delivery, Timer::Deadline] };
-                prop_assert!(limits.iter().any(|timer| rig.life.timers.contains(timer)), "{:?}", rig.life);
+                let limits = if is_limited {
+                    &[Timer::Reset][..]
+                } else {
+                    &[Timer::Start, Timer::Delivery, Timer::Deadline]
+                };
+                prop_assert!(
+                    limits.iter().any(|timer| rig.life.timers.contains(timer)),
+                    "{:?}",
+                    rig.life
+                );
             }
         }
     }
 
     #[test]
-    fn under_a_contract_each_prompt_tells_it_and_only_a_verdict_on_it_completes((state, walk) in walks()) {
+    fn under_a_contract_each_prompt_tells_it_and_only_a_verdict_on_it_completes(
+        (state, walk) in walks()
+    ) {
         let mut rig = states().swap_remove(state).1;
         for input in walk {
             for action in rig.meet(input) {
                 let version = rig.journal.contract.as_ref().map(|contract| contract.version);
                 match action {
-                    SupervisorAction::Submit { contract, .. } => prop_assert_eq!(contract.is_some(), version.is_some()),
-                    SupervisorAction::Finish { ending, .. } if ending.outcome == Outcome::Completed => {
+                    SupervisorAction::Submit { contract, .. } => {
+                        prop_assert_eq!(contract.is_some(), version.is_some())
+                    }
+                    SupervisorAction::Finish { ending, .. }
+                        if ending.outcome == Outcome::Completed =>
+                    {
                         let held = ending.verification.filter(Verification::holds);
                         prop_assert_eq!(held.map(|found| found.contract_version), version);
                     }

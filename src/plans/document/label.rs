@@ -20,9 +20,9 @@ pub const KINDS: [LabelKind; 5] =
 const WORDS: [(LabelKind, &str); 3] = [
     (
         LabelKind::Task,
-        "task|step|iteration|aufgabe|schritt|tâche|étape|tarea|paso|tarefa|passo|задача|шаг|завдання|крок|任务|任務|步骤|步驟|步|\
-         タスク|ステップ|手順|작업|태스크|zadanie|krok|úkol|stap|taak|passaggio|görev|adım|langkah|bước|\
-         الخطوة|المهمة",
+        "task|step|iteration|aufgabe|schritt|tâche|étape|tarea|paso|tarefa|passo|задача|шаг|\
+         завдання|крок|任务|任務|步骤|步驟|步|タスク|ステップ|手順|작업|태스크|zadanie|krok|úkol|stap|taak|passaggio|\
+         görev|adım|langkah|bước|الخطوة|المهمة",
     ),
     (
         LabelKind::Phase,
@@ -31,9 +31,10 @@ const WORDS: [(LabelKind, &str); 3] = [
     ),
     (
         LabelKind::Group,
-        "milestone|stage|part|sprint|week|day|user story|story|epic|wave|batch|slice|chunk|unit|block|group|round|pilot|month|\
-         workstream|track|commit|checkpoint|initiative|session|priority|change|fix|bug|issue|feature|item|pr|us|wp|m|t|\
-         meilenstein|arbeitspaket|woche|jalon|hito|semana|周|週|주차|里程碑|マイルストーン|마일스톤",
+        "milestone|stage|part|sprint|week|day|user story|story|epic|wave|batch|slice|chunk|unit|\
+         block|group|round|pilot|month|workstream|track|commit|checkpoint|initiative|session|\
+         priority|change|fix|bug|issue|feature|item|pr|us|wp|m|t|meilenstein|arbeitspaket|woche|\
+         jalon|hito|semana|周|週|주차|里程碑|マイルストーン|마일스톤",
     ),
 ];
 /// The length in bytes of the longest word that can label a step.

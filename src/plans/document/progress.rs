@@ -9,12 +9,14 @@ pub enum StepMark {
     Skipped,
 }
 
-const DONE: &str = "done|complete|completed|finished|implemented|executed|merged|shipped|closed|resolved|erledigt|terminé|\
-                    completado|completada|hecho|concluído|concluída|готово|выполнено|завершен|завершён|завершено|abgeschlossen|完成|已完成|完了|완료";
-const SKIPPED: &str = "skipped|cancelled|canceled|deferred|dropped|future|future work|future step|future enhancement|\
-                       out of scope|won't do|entfällt|annulé|cancelado|cancelada|отменено|отложено|已取消|暂缓|后续|将来実装|見送り|보류";
-const LATER: &str = "deferred|postponed|optional|future|later|stretch|backlog|optionnel|opcional|futuro|futuras|\
-                     опционально|отложено|可选|可選|后续|未来|任意|将来|선택|향후";
+const DONE: &str = "done|complete|completed|finished|implemented|executed|merged|shipped|closed|\
+                    resolved|erledigt|terminé|completado|completada|hecho|concluído|concluída|\
+                    готово|выполнено|завершен|завершён|завершено|abgeschlossen|完成|已完成|完了|완료";
+const SKIPPED: &str = "skipped|cancelled|canceled|deferred|dropped|future|future work|future step|\
+                       future enhancement|out of scope|won't do|entfällt|annulé|cancelado|\
+                       cancelada|отменено|отложено|已取消|暂缓|后续|将来実装|見送り|보류";
+const LATER: &str = "deferred|postponed|optional|future|later|stretch|backlog|optionnel|opcional|\
+                     futuro|futuras|опционально|отложено|可选|可選|后续|未来|任意|将来|선택|향후";
 /// A status means the same after these, as "fully done" and "optional future work" do.
 const QUALIFIERS: [&str; 4] = ["successfully ", "fully ", "already ", "optional "];
 const NO_TASKS: &str = "nothing to do|keine aufgaben|aucune tâche|sin tareas|sem tarefas|нет \

@@ -251,7 +251,10 @@ fn drop_what_is_not_wanted(state: &RunState, observed: &Observation) -> Option<R
     {
         return Some(RunnerAction::Record(RunEvent::Abandoned));
     }
-    let is_unwanted = |saved: &&Saved| matches!(&saved.owner, ChangeOwner::Goal(goal) if !is_wanted(goal, state, observed));
+    let is_unwanted = |saved: &&Saved| match &saved.owner {
+        ChangeOwner::Goal(goal) => !is_wanted(goal, state, observed),
+        ChangeOwner::Person | ChangeOwner::Plan => false,
+    };
     state.saved.iter().find(is_unwanted).cloned().map(RunnerAction::SetAside)
 }
 

@@ -150,7 +150,9 @@ impl RunState {
     pub fn accepts(&self, concern: &Concern) -> bool {
         // Its message may change with the file.
         self.accepted.iter().any(|point| {
-            matches!(point, BlockingPoint::Concern(own) if own.kind.holds_every_merge() && (own.kind, &own.path) == (concern.kind, &concern.path) || own == concern)
+            let BlockingPoint::Concern(own) = point else { return false };
+            let is_alike = (own.kind, &own.path) == (concern.kind, &concern.path);
+            own == concern || own.kind.holds_every_merge() && is_alike
         })
     }
 

@@ -31,9 +31,14 @@ const SIGN_OFF: &str = "End your answer with these lines:\nSubject: a commit sub
 
 /// Returns the schema of the answer for a goal whose worker only reads.
 pub fn schema(goal: &Goal) -> Option<Map<String, Value>> {
-    let finding = json!({"type": "object", "required": ["problem"], "properties": {
-        "path": {"type": ["string", "null"]}, "line": {"type": ["integer", "null"]}, "problem": {"type": "string"},
-    }});
+    let finding = json!({
+        "type": "object", "required": ["problem"],
+        "properties": {
+            "path": {"type": ["string", "null"]},
+            "line": {"type": ["integer", "null"]},
+            "problem": {"type": "string"},
+        },
+    });
     let review = json!({"type": "object", "required": ["verdict"], "properties": {
         "verdict": {"enum": ["approve", "revise"]}, "findings": {"type": "array", "items": finding},
         "notes": {"type": "array", "items": {"type": "string"}},

@@ -56,8 +56,8 @@ mod tests {
     fn a_path_is_told_from_a_word() {
         let dir = tempfile::tempdir().unwrap();
         std::fs::write(dir.path().join("Makefile"), "").unwrap();
-        let text = "May I edit Makefile, `Cargo.toml` and (docs/a.md:3)? See e.g. https://x.org/a.md, \
-             and/or v1.2, or ../b.rs.";
+        let text = "May I edit Makefile, `Cargo.toml` and (docs/a.md:3)? See e.g. \
+                    https://x.org/a.md, and/or v1.2, or ../b.rs.";
         assert_eq!(super::paths_in(text, dir.path()), ["Makefile", "Cargo.toml", "docs/a.md"]);
     }
 }

@@ -1,3 +1,5 @@
+//! Tests reading other CLIs' agent files as roles.
+
 use super::*;
 use crate::error::Result;
 use crate::settings::role::Role;

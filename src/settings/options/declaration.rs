@@ -104,7 +104,11 @@ macro_rules! declare_options {
                 offers: &$offers,
             },)+];
 
-            fn set<'de, D: serde::Deserializer<'de>>(&mut self, key: &str, value: D) -> Result<(), D::Error> {
+            fn set<'de, D: serde::Deserializer<'de>>(
+                &mut self,
+                key: &str,
+                value: D,
+            ) -> Result<(), D::Error> {
                 match key {
                     $(stringify!($key) => self.$key = serde::Deserialize::deserialize(value)?,)+
                     _ => return Err(serde::de::Error::unknown_field(key, &[$(stringify!($key)),+])),

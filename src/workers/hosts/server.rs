@@ -56,7 +56,9 @@ pub async fn serve<R: Dispatch>(caller: Caller) -> Result<()> {
     let mut is_open = true;
     while is_open || !server.running.is_empty() {
         tokio::select! {
-            changed = server.live.changed() => changed?.iter().for_each(|dir| server.send_news(dir)),
+            changed = server.live.changed() => {
+                changed?.iter().for_each(|dir| server.send_news(dir))
+            }
             Some(input) = heard.recv() => match input {
                 ServerInput::Message(message) => server.obey::<R>(*message),
                 ServerInput::Finished(number, reply) => server.reply(number, reply),
@@ -198,6 +200,8 @@ async fn carry_out<R: Dispatch>(
     let can_be_cancelled = envelope.id.is_none();
     tokio::select! {
         reply = envelope.open(Context::new(caller, &|_| Ok(()))) => reply,
-        _ = cancelled, if can_be_cancelled => Err(Kind::Conflict.error("the request was taken back", "ask again")),
+        _ = cancelled, if can_be_cancelled => {
+            Err(Kind::Conflict.error("the request was taken back", "ask again"))
+        }
     }
 }

@@ -1,3 +1,5 @@
+//! Tests which commands `init` finds for a project.
+
 use super::detect::{ProjectFolder, commands};
 use super::*;
 

@@ -109,7 +109,8 @@ pub fn explains(markdown: &Markdown, at: usize) -> bool {
     !is_work(markdown, at) && !meaning.is(LabelKind::Phase)
         || meaning.label.as_ref().is_some_and(is_named_so)
             // A first heading such as "Implementation plan" names the file, at any level.
-            && (meaning.inherited != Some(Topic::Work) || markdown.outline.headings[at].parent == Some(0))
+            && (meaning.inherited != Some(Topic::Work)
+                || markdown.outline.headings[at].parent == Some(0))
             && !markdown.has_boxes(&markdown.outline.headings[at])
 }
 

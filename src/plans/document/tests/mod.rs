@@ -1,3 +1,5 @@
+//! Tests reading and ticking plans.
+
 mod caveats;
 mod formats;
 mod weighing;
@@ -312,17 +314,29 @@ fn a_begun_run_keeps_its_format_until_none_of_its_steps_is_left() {
 proptest::proptest! {
     /// Any mix of the pieces that plans are made of.
     #[test]
-    fn every_line_is_given_to_someone_and_a_tick_moves_no_step(picks in proptest::collection::vec((0..PIECES.len(), 1..4u8), 1..14)) {
-        let piece = |(at, (pick, number)): (usize, &(usize, u8))| PIECES[*pick].replace('N', &number.to_string()).replace('W', &format!("w{at}w"));
+    fn every_line_is_given_to_someone_and_a_tick_moves_no_step(
+        picks in proptest::collection::vec((0..PIECES.len(), 1..4u8), 1..14)
+    ) {
+        let piece = |(at, (pick, number)): (usize, &(usize, u8))| {
+            PIECES[*pick].replace('N', &number.to_string()).replace('W', &format!("w{at}w"))
+        };
         let text: String = picks.iter().enumerate().map(piece).collect();
         let Ok(read) = Plan::parse(&text, &[]) else { return Ok(()) };
-        let given: String = (0..read.steps.len()).map(|at| read.shared_text(Some(at)) + &read.steps[at].text).collect();
+        let given: String = (0..read.steps.len())
+            .map(|at| read.shared_text(Some(at)) + &read.steps[at].text)
+            .collect();
         for word in (0..picks.len()).map(|at| format!("w{at}w")).filter(|word| text.contains(word)) {
-            proptest::prop_assert!(given.contains(&word) && read.whole_text().contains(&word), "{word} of {text}");
+            proptest::prop_assert!(
+                given.contains(&word) && read.whole_text().contains(&word),
+                "{word} of {text}"
+            );
         }
         let ticked = plan(&tick(&text, &Vec::from_iter(read.steps.iter().map(|step| &step.id))));
         proptest::prop_assert!(is_same(&ticked, &read), "{text}");
-        proptest::prop_assert!(ticked.steps.iter().all(|step| step.is_ticked || !step.has_boxes), "{text}");
+        proptest::prop_assert!(
+            ticked.steps.iter().all(|step| step.is_ticked || !step.has_boxes),
+            "{text}"
+        );
     }
 }
 
