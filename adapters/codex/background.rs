@@ -54,7 +54,7 @@ impl Background {
     }
 
     /// Notes that a sub-agent is idle.
-    pub fn thread_rests(&mut self, thread: &str) {
+    pub fn mark_idle(&mut self, thread: &str) {
         if let Some(sub_agent) = self.sub_agents.get_mut(thread) {
             *sub_agent = SubAgent::Idle;
         }

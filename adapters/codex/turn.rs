@@ -87,11 +87,11 @@ impl CodexTurn {
             "turn/completed" if params["turn"]["id"] == self.id.as_str() => {
                 self.completed(&params["turn"], out)
             }
-            "turn/completed" => self.background.thread_rests(&thread),
+            "turn/completed" => self.background.mark_idle(&thread),
             "thread/status/changed"
                 if matches!(params["status"]["type"].text(), "notLoaded" | "systemError") =>
             {
-                self.background.thread_rests(&thread);
+                self.background.mark_idle(&thread);
             }
             "item/started" | "item/completed"
                 if !is_ours && self.background.has_sub_agent(&thread) =>

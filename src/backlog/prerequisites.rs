@@ -28,7 +28,10 @@ pub struct Graph<'a> {
 
 /// Reads what a run depends on, both in the user's files and in its plan as that was last read, and
 /// finds where the work of each is.
-pub fn survey(caller: &Caller, run: &Run) -> Result<Vec<(Prerequisite, PrerequisiteLocation)>> {
+pub fn locate_for_run(
+    caller: &Caller,
+    run: &Run,
+) -> Result<Vec<(Prerequisite, PrerequisiteLocation)>> {
     let (spec, mut graph) = (&run.spec, Graph::new(caller, &run.spec.worktree.origin));
     let mut all = graph.declared_by(&spec.subject)?;
     if !matches!(spec.subject, Subject::File(_)) {

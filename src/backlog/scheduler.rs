@@ -213,7 +213,7 @@ impl Scheduler {
         let budget = ledger
             .max_total_usd
             .map(|total_usd| TotalBudget { total_usd, spent_usd: ledger.spent_usd });
-        if let Some(ending) = halt.or_else(|| budget?.exhaustion()) {
+        if let Some(ending) = halt.or_else(|| budget?.ending_if_spent()) {
             self.end_those_that_wait(&ending)?;
         }
         let (dirs, members) = self.graph();

@@ -89,8 +89,14 @@ impl Internal {
                 sweep::end_marked(mark, worker_made.map_or(UNIX_EPOCH, Into::into))
             }
             Self::RunPlan { dir, generation } => {
-                runner::serve(dir, generation, frame_of, handoff::of_worker, prerequisites::survey)
-                    .await?
+                runner::serve(
+                    dir,
+                    generation,
+                    frame_of,
+                    handoff::of_worker,
+                    prerequisites::locate_for_run,
+                )
+                .await?
             }
             Self::Schedule { batch, number, access, hold } => {
                 scheduler::serve(batch, number, access, hold).await?

@@ -60,7 +60,7 @@ pub fn without_ticks(markdown: &str) -> String {
 }
 
 /// Lists what a run's worker has changed that only its run may.
-fn overstepped(
+fn changes_reserved_for_run(
     borrowed: &Borrowed,
     changes: &Changes,
     programs: RepoPrograms,
@@ -155,7 +155,7 @@ impl Verifier<'_> {
         }
 
         if let Some(borrowed) = &spec.borrowed {
-            found.violations = overstepped(borrowed, &changes, programs)?;
+            found.violations = changes_reserved_for_run(borrowed, &changes, programs)?;
         }
         found.touched_checks = self.touched_checks(&baseline, &changes, &contract.checks)?;
         found.snapshot = changes.snapshot;

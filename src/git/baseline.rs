@@ -163,7 +163,7 @@ impl Baseline {
         let scan = self.scan(&private, number)?;
         let dirty = scan.dirty();
         let commit = scan.head.unwrap_or_default();
-        let (copied, uncopied) = ration(git, scan.edits)?;
+        let (copied, uncopied) = split_by_copy_limits(git, scan.edits)?;
         private.put(&private.store(copied, &self.dir)?)?;
         let tree = if dirty.is_empty() {
             git.tree_of(&commit)?
@@ -243,7 +243,7 @@ pub(super) fn copy_index(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Splits the edits into those to copy, and those to know by their fingerprints.
-fn ration(
+fn split_by_copy_limits(
     git: &Git,
     edits: Vec<UnstagedChange>,
 ) -> Result<(Vec<UnstagedChange>, BTreeMap<PathBuf, String>)> {

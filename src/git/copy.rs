@@ -78,7 +78,10 @@ impl Git {
 
     /// Gives a copy the HEAD, the identity and the shallow commits of the user's checkout. It must
     /// have those commits already.
-    pub fn imitate(&self, Original { head, branch, identity, shallow }: &Original) -> Result<()> {
+    pub fn match_original(
+        &self,
+        Original { head, branch, identity, shallow }: &Original,
+    ) -> Result<()> {
         if !shallow.is_empty() {
             let path = self.dir.join(".git/shallow");
             let all: BTreeSet<_> =

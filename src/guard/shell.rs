@@ -77,7 +77,7 @@ pub struct Interpreter<'a> {
     pub env: &'a Env,
     /// The here-documents that were taken out of a script before it was parsed.
     pub here_documents: Vec<HereDocument>,
-    pub attendance: WaitLimits,
+    pub wait_limits: WaitLimits,
     /// For each job in the background, whether it would never end.
     pub jobs: Vec<bool>,
     /// The repositories that `git init` or `git clone` would have made by now.
@@ -107,7 +107,7 @@ pub fn follow(
         traps: Vec::new(),
         env,
         here_documents: Vec::new(),
-        attendance: WaitLimits::default(),
+        wait_limits: WaitLimits::default(),
         jobs: Vec::new(),
         new_repositories: Vec::new(),
         stash: StashState::default(),
@@ -183,12 +183,16 @@ impl Interpreter<'_> {
     }
 
     /// Follows a part of the command with the limits in `more` added to those around it.
-    pub fn attended(&mut self, more: WaitLimits, run: impl FnOnce(&mut Self) -> Value) -> Value {
-        let outer = self.attendance;
-        self.attendance.bound = outer.bound.max(more.bound);
-        self.attendance.is_captured |= more.is_captured;
+    pub fn with_wait_limits(
+        &mut self,
+        more: WaitLimits,
+        run: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        let outer = self.wait_limits;
+        self.wait_limits.bound = outer.bound.max(more.bound);
+        self.wait_limits.is_captured |= more.is_captured;
         let printed = run(self);
-        self.attendance = outer;
+        self.wait_limits = outer;
         printed
     }
 
@@ -231,13 +235,15 @@ impl Interpreter<'_> {
                 .additional
                 .iter()
                 .map(|(AndOr::And(pipeline) | AndOr::Or(pipeline))| pipeline);
-            let mut attendance = WaitLimits::default();
+            let mut wait_limits = WaitLimits::default();
             if matches!(item.1, SeparatorOperator::Async) {
-                attendance.bound = WaitBound::Background;
+                wait_limits.bound = WaitBound::Background;
                 self.jobs.push(false);
             }
             for pipeline in [&item.0.first].into_iter().chain(rest) {
-                printed.push(self.attended(attendance, |shell| shell.pipeline(pipeline, stdin)));
+                printed.push(
+                    self.with_wait_limits(wait_limits, |shell| shell.pipeline(pipeline, stdin)),
+                );
             }
         }
         printed
@@ -248,8 +254,8 @@ impl Interpreter<'_> {
         for (at, command) in pipeline.seq.iter().enumerate() {
             let readers = &pipeline.seq[at + 1..];
             let bound = readers.iter().map(WaitBound::of_reader).max().unwrap_or_default();
-            let attendance = WaitLimits { bound, is_captured: !readers.is_empty() };
-            flowing = self.attended(attendance, |shell| shell.command(command, flowing));
+            let wait_limits = WaitLimits { bound, is_captured: !readers.is_empty() };
+            flowing = self.with_wait_limits(wait_limits, |shell| shell.command(command, flowing));
             flowing.is_keyboard = false;
         }
         flowing
@@ -343,10 +349,10 @@ impl Interpreter<'_> {
                 }
             }
         }
-        let printed = self
-            .attended(WaitLimits { bound: WaitBound::None, is_captured: is_diverted }, |shell| {
-                shell.call_function(&argv, &stdin).unwrap_or_else(|| shell.run(&argv, stdin))
-            });
+        let printed = self.with_wait_limits(
+            WaitLimits { bound: WaitBound::None, is_captured: is_diverted },
+            |shell| shell.call_function(&argv, &stdin).unwrap_or_else(|| shell.run(&argv, stdin)),
+        );
         if is_diverted { Value::default() } else { printed }
     }
 

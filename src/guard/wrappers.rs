@@ -233,9 +233,9 @@ impl Interpreter<'_> {
         }
         match name {
             "timeout" | "gtimeout" => {
-                let attendance =
+                let wait_limits =
                     WaitLimits { bound: WaitBound::of_timeout(own), is_captured: false };
-                return self.attended(attendance, |shell| shell.run(&inner, stdin));
+                return self.with_wait_limits(wait_limits, |shell| shell.run(&inner, stdin));
             }
             "command" if own.has_short(&['v', 'V']) => return Value::unknown(),
             "sudo" if inner.is_empty() && own.has_short(&['s', 'i']) => {

@@ -101,7 +101,7 @@ proptest! {
     }
 
     #[test]
-    fn a_run_is_claimed_once_and_only_after_the_last_is_down(history in history()) {
+    fn a_launch_is_claimed_once_and_only_after_the_last_is_down(history in history()) {
         let mut claimed = Vec::new();
         play(history, |before, events, state| {
             if events.iter().any(|event| matches!(event, WorkerEvent::Supervised { .. })) {

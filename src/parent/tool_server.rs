@@ -20,7 +20,7 @@ use crate::workers::caller::Caller;
 /// Answers calls, and keeps a notifier for each session that can be pushed to.
 #[derive(Default)]
 pub struct ToolServer {
-    attended: RefCell<HashMap<String, NotifiedSession>>,
+    sessions: RefCell<HashMap<String, NotifiedSession>>,
     claimed: Claimed,
     /// For each session and worker, the queue in which calls wait for an earlier `spawn` or `send`.
     queues: RefCell<HashMap<String, std::sync::Arc<Mutex<()>>>>,
@@ -44,8 +44,8 @@ impl Drop for NotifiedSession {
 impl ToolServer {
     /// Starts pushing to the caller's session, unless that is under way.
     pub fn attend(&self, caller: &Caller, inbox: impl FnOnce() -> Result<Box<dyn Inbox>>) {
-        let mut attended = self.attended.borrow_mut();
-        if attended.get(&caller.session.key()).is_some_and(|known| known.notifier.is_some()) {
+        let mut sessions = self.sessions.borrow_mut();
+        if sessions.get(&caller.session.key()).is_some_and(|known| known.notifier.is_some()) {
             return;
         }
         let obstacle = PushObstacle::default();
@@ -62,13 +62,13 @@ impl ToolServer {
             }
         };
         let notifier = notifier.map(|notifier| spawn_local(notifier.serve()));
-        attended.insert(caller.session.key(), NotifiedSession { obstacle, notifier });
+        sessions.insert(caller.session.key(), NotifiedSession { obstacle, notifier });
     }
 
     /// Stops pushing to every session but the caller's, for a parent that shows one conversation at
     /// a time.
     pub fn leave_all_but(&self, caller: &Caller) {
-        self.attended.borrow_mut().retain(|session, _| *session == caller.session.key());
+        self.sessions.borrow_mut().retain(|session, _| *session == caller.session.key());
     }
 
     /// Answers one call, or returns `None` if it was cancelled. Only a wait is given up halfway; a
@@ -85,7 +85,7 @@ impl ToolServer {
         let session = caller.session.key();
         let mut cancelled = std::pin::pin!(cancelled);
         let answer = async {
-            let _turn = self.take_turn(&session, args.as_ref().ok()).await;
+            let _turn = self.wait_for_earlier_calls(&session, args.as_ref().ok()).await;
             call::on_own_thread(caller, args, self.claimed.clone()).await
         };
         let mut reply = tokio::select! {
@@ -105,7 +105,7 @@ impl ToolServer {
 
     /// Waits for earlier calls about the same worker. A model may give a worker a task and act on
     /// it in one message, whose calls all come at once.
-    async fn take_turn(
+    async fn wait_for_earlier_calls(
         &self,
         session: &str,
         args: Option<&ToolArgs>,
@@ -119,8 +119,8 @@ impl ToolServer {
     }
 
     fn obstacle(&self, session: &str) -> Option<String> {
-        match self.attended.borrow().get(session) {
-            Some(attended) => attended.obstacle.borrow().clone(),
+        match self.sessions.borrow().get(session) {
+            Some(known) => known.obstacle.borrow().clone(),
             None => Some("this client cannot be woken".into()),
         }
     }

@@ -10,15 +10,15 @@ const GRACE: Duration = Duration::from_secs(3);
 /// A process that outlives being killed this long is stuck in the kernel.
 const GIVE_UP: Duration = Duration::from_secs(6);
 
-/// Ends every process that `is_doomed`, given it and all processes, and blocks until none is left.
+/// Ends every process that `should_end`, given it and all processes, and blocks until none is left.
 /// Each is asked first, and then killed.
-pub fn sweep(mut is_doomed: impl FnMut(&Process, &[Process]) -> bool) {
+pub fn sweep(mut should_end: impl FnMut(&Process, &[Process]) -> bool) {
     let started = Instant::now();
     let mut asked = HashSet::new();
     while started.elapsed() < GIVE_UP {
         let all = process_list::all();
         let others = all.iter().filter(|process| process.pid != std::process::id());
-        let doomed: Vec<_> = others.filter(|process| is_doomed(process, &all)).collect();
+        let doomed: Vec<_> = others.filter(|process| should_end(process, &all)).collect();
         if doomed.is_empty() {
             return;
         }
@@ -45,11 +45,11 @@ pub fn end_tree(root: u32) {
     let mut members = HashSet::new();
     sweep(|process, all| {
         let is_member = |up: &Process| up.pid == root || members.contains(&up.identity());
-        let is_doomed = process_list::lineage(process, all).any(is_member);
-        if is_doomed {
+        let should_end = process_list::lineage(process, all).any(is_member);
+        if should_end {
             members.insert(process.identity());
         }
-        is_doomed
+        should_end
     });
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::name::{Named, find, locate};
-use crate::backlog::prerequisites::survey;
+use crate::backlog::prerequisites::locate_for_run;
 use crate::error::{Kind, Result};
 use crate::landing::MergeStyle;
 use crate::model::ids::Target;
@@ -42,7 +42,7 @@ impl Request for Merge {
         match find(cx.caller, self.worker.whole_worker()?)? {
             Named::Worker(worker) => merge::merge(cx, worker, self.force, self.style),
             Named::Run(run) => {
-                finish::merge(cx, run, self.force, self.style, frame_of, survey).await
+                finish::merge(cx, run, self.force, self.style, frame_of, locate_for_run).await
             }
         }
     }
@@ -58,7 +58,7 @@ impl Request for FinishTicket {
     type Reply = FinishedTicket;
 
     async fn run(self, cx: &Context<'_>) -> Result<FinishedTicket> {
-        tickets::finish(cx, self.id, survey).await
+        tickets::finish(cx, self.id, locate_for_run).await
     }
 }
 

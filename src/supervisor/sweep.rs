@@ -21,12 +21,12 @@ pub fn end_marked(mark: LaunchMark, worker_made: SystemTime) {
 /// Ends the processes of the calling supervisor's launch, except the programs in `spared` and their
 /// descendants.
 pub fn end_launch(mark: LaunchMark, spared: &[u32]) {
-    Ownership::of_our_run(mark).end_all_but(spared);
+    Ownership::of_our_launch(mark).end_all_but(spared);
 }
 
 /// Does as [`end_launch`], but ends the descendants of `spared` too.
 pub fn end_launch_sparing_only(mark: LaunchMark, spared: &Processes) {
-    let owner = Ownership::of_our_run(mark);
+    let owner = Ownership::of_our_launch(mark);
     sweep(|process, all| !spared.0.contains(&process.identity()) && owner.owns(process, all));
 }
 
@@ -58,7 +58,7 @@ struct Ownership {
 }
 
 impl Ownership {
-    fn of_our_run(mark: LaunchMark) -> Self {
+    fn of_our_launch(mark: LaunchMark) -> Self {
         let ourselves = process_list::upwards_from(std::process::id()).next();
         let run_began = ourselves.map_or(SystemTime::UNIX_EPOCH, |supervisor| supervisor.started());
         Self { mark: Some((mark, run_began)), owns_our_descendants: true }

@@ -72,7 +72,7 @@ impl Interpreter<'_> {
         if name == "kill" {
             self.jobs.fill(false);
         }
-        let bound = self.attendance.bound;
+        let bound = self.wait_limits.bound;
         if bound == WaitBound::TimeLimit
             || args.asks_for_help()
             || bound == WaitBound::Reader && streams(name)
@@ -81,7 +81,7 @@ impl Interpreter<'_> {
         }
         let reason = if opens_editor(name, args) || name == "git" && self.git_opens_editor(args) {
             EDITOR
-        } else if fills_screen(name, args) && !self.attendance.is_captured {
+        } else if fills_screen(name, args) && !self.wait_limits.is_captured {
             PAGER
         } else if watches(name, args) || serves(name, args) {
             ENDLESS

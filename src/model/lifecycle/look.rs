@@ -48,7 +48,7 @@ impl LifecycleStep<'_> {
                 self.life.harness = Availability::Starting;
                 self.ask(SupervisorAction::StartHarness);
             }
-            // Nobody waits for it any more, and the end of the run ends it.
+            // Nobody waits for it any more, and the end of the launch ends it.
             Availability::SettingUp if self.journal.open.is_empty() => {
                 self.record(WorkerChange::Park)
             }

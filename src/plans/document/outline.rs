@@ -68,7 +68,7 @@ pub struct ParagraphLine {
 impl Outline {
     /// Reads the text as its author sees it.
     pub fn of(text: &str) -> Self {
-        Self::parse(text, front_matter::body(text), repair::as_meant)
+        Self::parse(text, front_matter::body(text), repair::repaired)
     }
 
     /// Reads `body`, which ends the text, as CommonMark has it.

@@ -9,7 +9,7 @@ pub const FILLER: char = '\u{1f}';
 const MAX_INDENT: usize = 200;
 
 /// Returns the text to parse in place of this one.
-pub fn as_meant(text: &str) -> String {
+pub fn repaired(text: &str) -> String {
     let text: String = text.split_inclusive('\n').map(without_colours).collect();
     let text = unfenced(&text, &["md", "markdown"]);
     let lines: Vec<_> = text.split_inclusive('\n').collect();

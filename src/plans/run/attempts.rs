@@ -305,7 +305,7 @@ impl RunState {
 }
 
 /// Returns the next thing to do for `goal`, on which no task is open.
-pub fn pursue(state: &RunState, goal: Goal, now: SystemTime) -> RunnerAction {
+pub fn next_action_for(state: &RunState, goal: Goal, now: SystemTime) -> RunnerAction {
     let earlier = state.attempt.as_ref().filter(|attempt| attempt.assignment.goal == goal);
     if let Some(attempt) = earlier.filter(|_| state.unheard().is_empty()) {
         let is_unverified = attempt.result().is_some_and(|result| result.is_unverified);
@@ -316,7 +316,7 @@ pub fn pursue(state: &RunState, goal: Goal, now: SystemTime) -> RunnerAction {
             return RunnerAction::Reverify;
         }
     }
-    if let Some(ending) = state.budget().and_then(TotalBudget::exhaustion) {
+    if let Some(ending) = state.budget().and_then(TotalBudget::ending_if_spent) {
         return RunnerAction::End(ending);
     }
     let reaction = earlier.and_then(|attempt| match state.unheard() {

@@ -3,7 +3,7 @@
 
 use std::time::SystemTime;
 
-use super::attempts::{AttemptStage, pursue};
+use super::attempts::{AttemptStage, next_action_for};
 use super::event::{Goal, RunEnding, RunEvent};
 use super::facts::{Basis, ChangeOwner, Holder, Saved};
 use super::orders::Assignee;
@@ -42,7 +42,7 @@ impl Observation {
     /// Returns whether a review or a verification still holds. One that `objects` is asked for
     /// again once there is something new to read. One that approves holds until the work changes,
     /// which it does if a later decision calls for that.
-    pub fn upholds(&self, basis: &Basis, objects: bool, state: &RunState) -> bool {
+    pub fn still_holds(&self, basis: &Basis, objects: bool, state: &RunState) -> bool {
         self.is_about(basis, state) && !(objects && state.has_news_since(basis))
     }
 }
@@ -92,7 +92,7 @@ pub enum RunnerAction {
 pub fn decide(state: &RunState, observed: &Observation, now: SystemTime) -> Result<RunnerAction> {
     let frame = &*observed.frame;
     let follow = |step: FrameAction| match step {
-        FrameAction::Ask(question) => pursue(state, Goal::Ask(Box::new(question)), now),
+        FrameAction::Ask(question) => next_action_for(state, Goal::Ask(Box::new(question)), now),
         FrameAction::Write(patch) => RunnerAction::Write(patch),
         FrameAction::End(ending) => RunnerAction::End(ending),
     };
@@ -351,16 +351,16 @@ fn work(state: &RunState, observed: &Observation, now: SystemTime) -> Option<Run
         let may_fail = is_begun && !is_moved
             || next.checked_sub(1).is_some_and(|last| steps[last].lifts_checks);
         return Some(if may_fail || state.checks().into_iter().all(has_passed) {
-            pursue(state, goal, now)
+            next_action_for(state, goal, now)
         } else {
             RunnerAction::CheckBase
         });
     }
     if is_wanted(&Goal::Resolve, state, observed) {
-        return Some(pursue(state, Goal::Resolve, now));
+        return Some(next_action_for(state, Goal::Resolve, now));
     }
     if is_fix_open(state) {
-        return Some(pursue(state, Goal::Fix, now));
+        return Some(next_action_for(state, Goal::Fix, now));
     }
     edits_to_take(state).cloned().map(RunnerAction::CommitEdits)
 }
@@ -387,9 +387,10 @@ fn review(state: &RunState, observed: &Observation, now: SystemTime) -> Option<R
     state.orders().reviewer.as_ref()?;
     let last =
         state.review.as_ref().map(|(basis, review)| (basis, state.open_findings(review).len()));
-    let Some((_, open)) = last.filter(|(basis, open)| observed.upholds(basis, *open > 0, state))
+    let Some((_, open)) =
+        last.filter(|(basis, open)| observed.still_holds(basis, *open > 0, state))
     else {
-        return Some(pursue(state, Goal::Review, now));
+        return Some(next_action_for(state, Goal::Review, now));
     };
     let cause = format!(
         "the review has {}, which a person may accept with `approve`",
@@ -405,7 +406,7 @@ fn fix_or_reject(
     cause: &str,
 ) -> RunnerAction {
     if state.current.fix_rounds < state.orders().fix_rounds() {
-        return pursue(state, Goal::Fix, now);
+        return next_action_for(state, Goal::Fix, now);
     }
     let rounds = text::count(state.current.fix_rounds as usize, "fix round");
     RunnerAction::End(RunEnding::with_error(

@@ -102,7 +102,7 @@ pub struct TotalBudget {
 
 impl TotalBudget {
     /// Returns the ending of a run that needs a worker, if the money is gone.
-    pub fn exhaustion(self) -> Option<RunEnding> {
+    pub fn ending_if_spent(self) -> Option<RunEnding> {
         let Self { total_usd, spent_usd } = self;
         let cause = format!(
             "${spent_usd:.2} is spent, of a total of ${total_usd:.2}; `--max-total-usd` gives it \

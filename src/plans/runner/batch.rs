@@ -85,8 +85,9 @@ impl Runner {
     /// Puts the branch on the work that it needs. If that is not there yet, or it is not the run's
     /// turn, it is queued.
     pub(super) fn stack(&mut self) -> Result<Vec<RunEvent>> {
-        let found =
-            self.surveyor.map_or(Ok(Vec::new()), |survey| survey(&self.caller, &self.run))?;
+        let found = self
+            .prerequisite_locator
+            .map_or(Ok(Vec::new()), |locate| locate(&self.caller, &self.run))?;
         let state = self.state();
         let those = |is_wanted: &dyn Fn(&PrerequisiteLocation) -> bool| {
             Vec::from_iter(

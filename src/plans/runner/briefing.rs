@@ -47,7 +47,7 @@ impl Runner {
             .filter(|_| state.is_escalated())
             .map(|name| self.run.worker(name));
         let brief = self
-            .briefer
+            .handoff_writer
             .zip(last.transpose()?.flatten())
             .map(|(brief, last)| brief(&self.caller, &last));
         Ok(Vec::from_iter(

@@ -146,12 +146,16 @@ impl Runner {
         let checks = self.clean_checks(self.state().final_checks())?;
         match self.try_to_land(checks.clone())? {
             Ok(landed) => Ok(RunEvent::Merged(landed)),
-            Err(obstacle) => self.meet(obstacle, &checks),
+            Err(obstacle) => self.handle_obstacle(obstacle, &checks),
         }
     }
 
     /// Returns what follows when the work and its target cannot be combined as they are.
-    pub(super) fn meet(&mut self, obstacle: Obstacle, checks: &Checks) -> Result<RunEvent> {
+    pub(super) fn handle_obstacle(
+        &mut self,
+        obstacle: Obstacle,
+        checks: &Checks,
+    ) -> Result<RunEvent> {
         let fail = |cause: String| {
             RunEvent::Ended(RunEnding::with_error(Outcome::Failed, FailureKind::Git, cause))
         };

@@ -81,8 +81,8 @@ pub struct Runner {
     framer: FrameReader,
     observed: Observation,
     is_observation_fresh: bool,
-    briefer: Option<HandoffWriter>,
-    surveyor: Option<PrerequisiteLocator>,
+    handoff_writer: Option<HandoffWriter>,
+    prerequisite_locator: Option<PrerequisiteLocator>,
     /// What the checkout holds, if that is known.
     contents: Option<Contents>,
     /// The last worker that was let go.
@@ -132,8 +132,8 @@ pub async fn serve(
     dir: PathBuf,
     launch: u32,
     framer: FrameReader,
-    briefer: HandoffWriter,
-    surveyor: PrerequisiteLocator,
+    handoff_writer: HandoffWriter,
+    prerequisite_locator: PrerequisiteLocator,
 ) -> Result<()> {
     let mut run = Run::unread(&Home::locate()?, dir)?;
     let alive = run.alive_file(launch)?;
@@ -158,7 +158,13 @@ pub async fn serve(
     };
     match entered.and(tokens).and_then(new) {
         Ok(runner) => {
-            Runner { briefer: Some(briefer), surveyor: Some(surveyor), ..runner }.carry_out().await
+            Runner {
+                handoff_writer: Some(handoff_writer),
+                prerequisite_locator: Some(prerequisite_locator),
+                ..runner
+            }
+            .carry_out()
+            .await
         }
         Err(error) => {
             lock_as_runner(&mut run, Some(launch))?.record(RunEvent::Ended(ending_for(&error)))
@@ -241,8 +247,8 @@ impl Runner {
             caller,
             trees,
             framer,
-            briefer: None,
-            surveyor: None,
+            handoff_writer: None,
+            prerequisite_locator: None,
             contents: None,
             released: None,
             leaving: JoinSet::new(),

@@ -207,7 +207,9 @@ impl Runner {
                 return Err(Kind::Conflict
                     .error("the base has all the work already", "close the pull request"));
             }
-            Err(obstacle) => return self.meet(obstacle, &checks).map(|event| vec![event]),
+            Err(obstacle) => {
+                return self.handle_obstacle(obstacle, &checks).map(|event| vec![event]);
+            }
         };
         self.move_branch(&combined.commit, "take in the pull request's base")?;
         let range = Range { base: target.commit, tip: combined.commit };

@@ -205,7 +205,7 @@ impl PreparedLaunch {
             pull_request::order(cx, &run, &mut orders, tells_notes)?;
         }
         let defaults = Defaults::load(cx.caller, &run)?;
-        let notes = vet(cx.caller, &run, &mut orders, asked, &defaults);
+        let notes = validate(cx.caller, &run, &mut orders, asked, &defaults);
         // A run that is going has been vetted, and its own workers may be what a ceiling now
         // objects to.
         if !run.state.has_runner() || notes.is_ok() {
@@ -397,7 +397,7 @@ pub(super) fn orders(
 
 /// Settles who works and who reviews, refuses what any of their spawns would, and returns the first
 /// one's notes.
-fn vet(
+fn validate(
     caller: &Caller,
     Run { spec, state, .. }: &Run,
     orders: &mut Orders,

@@ -325,7 +325,8 @@ impl Frame for TicketFrame {
             (self.definition(), state.final_checks(), state.answers_on(verify::TOPIC).count());
         let holds = |answer: &&FrameAnswer| {
             let objects = !definition.unmet(&answer.data, &state.accepted).is_empty();
-            observed.upholds(&answer.basis, objects, state) && answer.sources == state.sources.len()
+            observed.still_holds(&answer.basis, objects, state)
+                && answer.sources == state.sources.len()
         };
         let Some(answer) = state.answers_on(verify::TOPIC).next_back().filter(holds) else {
             return Ok(Some(FrameAction::Ask(definition.question(round, &self.brief(), &checks))));

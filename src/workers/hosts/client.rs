@@ -110,8 +110,8 @@ impl<'a> HostClient<'a> {
         let envelope = serde_json::to_value(Envelope { id, request }).doing("write the request")?;
         require_room(&envelope, "that request")?;
         for earlier_links in 0..LINKS_TRIED {
-            let wish = LinkAction::Call { envelope: envelope.clone(), about: self.about.clone() };
-            match self.order(wish).await?.reply().await {
+            let action = LinkAction::Call { envelope: envelope.clone(), about: self.about.clone() };
+            match self.order(action).await?.reply().await {
                 None => {}
                 // The link that died may have passed it on.
                 Some(Err(error))
@@ -126,10 +126,10 @@ impl<'a> HostClient<'a> {
     }
 
     /// Connects to the link, and gives it an order.
-    pub(super) async fn order(&self, wish: LinkAction) -> Result<PendingOrder> {
+    pub(super) async fn order(&self, action: LinkAction) -> Result<PendingOrder> {
         let mut stream = self.dir.open().await?;
         let order = LinkOrder {
-            wish,
+            action,
             is_patient: self.caller.waits_for_hosts,
             env: self.caller.env.clone(),
         };

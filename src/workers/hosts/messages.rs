@@ -72,7 +72,8 @@ host_requests!(
 /// What a client wants of the link. The reply is a `Result<Value>`.
 #[derive(Serialize, Deserialize)]
 pub struct LinkOrder {
-    pub wish: LinkAction,
+    #[serde(rename = "wish")]
+    pub action: LinkAction,
     /// Whether the client waits without limit for a host that is out of reach.
     pub is_patient: bool,
     /// The environment for the next connection, since the `ssh` agent that the link began with may

@@ -57,20 +57,20 @@ fn read(path: &Path) -> Result<Option<LastSync>> {
     bytes.map(|bytes| serde_json::from_slice(&bytes).at("read", path)).transpose()
 }
 
-fn last_alike(worker: &Worker) -> Option<LastSync> {
+fn last_sync_of(worker: &Worker) -> Option<LastSync> {
     let host = HostDir::new(&worker.home, &worker.spec.remote.as_ref()?.host);
     read(&record_path(&worker.baseline_dir(), &host)).ok().flatten()
 }
 
 fn has_come_back(worker: &Worker, state: &WorkerState) -> bool {
     worker.spec.remote.is_none()
-        || last_alike(worker)
-            .is_some_and(|alike| alike.task == Some(worker.spec.task_uid(state.tasks)))
+        || last_sync_of(worker)
+            .is_some_and(|last_sync| last_sync.task == Some(worker.spec.task_uid(state.tasks)))
 }
 
 /// Describes the work of a mirror that could not be brought back, if there is any.
 pub fn stranded(worker: &Worker) -> Option<String> {
-    let why = last_alike(worker)?.stranded?;
+    let why = last_sync_of(worker)?.stranded?;
     Some(format!(
         "work that cannot leave {}: {}",
         worker.spec.remote.as_ref()?.host,
@@ -144,9 +144,9 @@ impl<'a> Pair<'a> {
     /// Sends the host what it needs before the worker is made.
     pub fn prepare(&self) -> Result<()> {
         if self.address.owner.is_some() {
-            self.stock(vec![self.worktree.base_commit.to_string()])
+            self.send_objects(vec![self.worktree.base_commit.to_string()])
         } else {
-            self.lend()
+            self.prepare_replica()
         }
     }
 
@@ -155,42 +155,42 @@ impl<'a> Pair<'a> {
     pub fn hand_over(&self, worker: &Worker) -> Result<()> {
         let state = worker.state()?;
         if !state.open.is_empty() {
-            return self.stock(Vec::new());
+            return self.send_objects(Vec::new());
         }
         if self.address.owner.is_none() {
-            return self.lend();
+            return self.prepare_replica();
         }
         if !has_come_back(worker, &state) {
             bring_back(self.client.caller, worker)?;
         }
         let _lock = self.lock()?;
-        let alike = self.alike()?;
+        let last_sync = self.last_sync()?;
         let here = self.replica()?.content()?;
-        self.stock(here.ids())?;
-        if here == alike.here {
+        self.send_objects(here.ids())?;
+        if here == last_sync.here {
             return Ok(());
         }
         let merged = state.checkout.and_then(|checkout| checkout.merged);
         let align = SyncReplica {
             replica: self.address.clone(),
-            own: alike.there,
-            from: alike.here,
+            own: last_sync.there,
+            from: last_sync.here,
             to: here.clone(),
             merged,
         };
         self.note(&LastSync {
             here,
             there: self.client.ask_blocking(align)?,
-            task: alike.task,
-            stranded: alike.stranded,
+            task: last_sync.task,
+            stranded: last_sync.stranded,
         })
     }
 
-    fn lend(&self) -> Result<()> {
+    fn prepare_replica(&self) -> Result<()> {
         let _lock = self.lock()?;
         let here = self.replica()?.content()?;
-        self.stock([here.ids(), vec![self.worktree.base_commit.to_string()]].concat())?;
-        let lend = PrepareReplica {
+        self.send_objects([here.ids(), vec![self.worktree.base_commit.to_string()]].concat())?;
+        let request = PrepareReplica {
             replica: self.address.clone(),
             content: here.clone(),
             setup: self.worktree.setup.clone(),
@@ -199,14 +199,14 @@ impl<'a> Pair<'a> {
         };
         self.note(&LastSync {
             here,
-            there: self.client.ask_blocking(lend)?,
+            there: self.client.ask_blocking(request)?,
             task: None,
             stranded: None,
         })
     }
 
     /// Makes sure that the host's copy has these objects and the user's HEAD.
-    fn stock(&self, mut ids: Vec<String>) -> Result<()> {
+    fn send_objects(&self, mut ids: Vec<String>) -> Result<()> {
         let original = self.origin.original()?;
         ids.push(original.head.clone());
         let missing =
@@ -223,7 +223,7 @@ impl<'a> Pair<'a> {
     fn fetch(&self, worker: &Worker) -> Result<()> {
         let _lock = self.lock()?;
         let state = worker.state()?;
-        let alike = self.alike()?;
+        let last_sync = self.last_sync()?;
         let last = (state.ended() > 0).then(|| worker.report(state.ended(), &state)).transpose()?;
         let verified = last.and_then(|report| report.verification?.snapshot);
         let mut ids: Vec<_> =
@@ -238,7 +238,7 @@ impl<'a> Pair<'a> {
         let ids = self.origin.missing(&ids)?;
         if !ids.is_empty() {
             let known = [
-                alike.there.ids(),
+                last_sync.there.ids(),
                 vec![self.worktree.base_commit.to_string(), self.origin.original()?.head],
             ]
             .concat();
@@ -253,7 +253,7 @@ impl<'a> Pair<'a> {
             parcel::download(self.client, id, &pack)?;
             self.origin.unpack(&pack, PackCheck::Strict)?;
         }
-        let here = self.replica()?.follow(&alike.here, &alike.there, &there)?;
+        let here = self.replica()?.follow(&last_sync.here, &last_sync.there, &there)?;
         self.note(&LastSync {
             here,
             there,
@@ -271,7 +271,7 @@ impl<'a> Pair<'a> {
         )
     }
 
-    fn alike(&self) -> Result<LastSync> {
+    fn last_sync(&self) -> Result<LastSync> {
         let at_first = || {
             let base = ReplicaContent::of_commit(&self.origin, &self.worktree.base_commit)?;
             Ok(LastSync { here: base.clone(), there: base, task: None, stranded: None })
@@ -279,9 +279,9 @@ impl<'a> Pair<'a> {
         read(&record_path(&self.baseline_dir, &self.client.dir))?.map_or_else(at_first, Ok)
     }
 
-    fn note(&self, alike: &LastSync) -> Result<()> {
+    fn note(&self, last_sync: &LastSync) -> Result<()> {
         let path = record_path(&self.baseline_dir, &self.client.dir);
-        files::replace(&path, serde_json::to_vec(alike).at("write", &path)?)
+        files::replace(&path, serde_json::to_vec(last_sync).at("write", &path)?)
     }
 
     fn lock(&self) -> Result<File> {

@@ -194,7 +194,7 @@ impl Request for ImportPack {
             copy.unpack(&file, PackCheck::None)?;
             fs::remove_file(&file).at("remove", &file)?;
         }
-        copy.imitate(&self.original)
+        copy.match_original(&self.original)
     }
 }
 

@@ -30,7 +30,7 @@ pub async fn accept(listener: Listener, link: UnboundedSender<FromClient>) {
 async fn serve(mut client: BufReader<Stream>, link: UnboundedSender<FromClient>) {
     // One that only keeps the link running says nothing.
     let Ok(order) = wire::receive::<LinkOrder>(&mut client).await else { return };
-    if matches!(order.wish, LinkAction::Entrust(_)) {
+    if matches!(order.action, LinkAction::Entrust(_)) {
         drop(wire::read_line(&mut client).await);
     }
     let (responder, reply) = oneshot::channel();

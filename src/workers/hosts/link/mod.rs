@@ -148,13 +148,13 @@ impl Link {
 
     /// Handles a message from a client, and returns whether that has added a call.
     fn hear(&mut self, message: FromClient) -> bool {
-        let FromClient::Order(LinkOrder { wish, is_patient, env }, responder) = message else {
+        let FromClient::Order(LinkOrder { action, is_patient, env }, responder) = message else {
             return false;
         };
         self.mirrors.caller.env = env;
         // The connection is nobody's process, and must not be ended with a worker or a run.
         self.mirrors.caller.env.remove(&[env::WORKER, env::LAUNCH_MARK]);
-        match wish {
+        match action {
             LinkAction::Call { envelope, about } => {
                 self.calls.add(envelope, about, WaitingClient { responder, is_patient })
             }
