@@ -470,7 +470,9 @@ impl RunReport {
         let count = || (!self.steps.is_empty()).then(|| self.count());
         let pull =
             self.pull_request.as_ref().map(|pull| format!("#{} {}", pull.number, pull.state));
-        let words = [waits.or_else(|| self.topic()).or_else(count), pull];
+        let question = self.summary.as_ref().filter(|_| self.outcome == Some(Outcome::NeedsInput));
+        let asks = question.map(|question| format!("asks: {}", text::words(question, 200)));
+        let words = [waits.or_else(|| self.topic()).or_else(count), pull, asks];
         Vec::from_iter(words.into_iter().flatten()).join(", ")
     }
 

@@ -149,6 +149,9 @@ fn words(event: &RunEvent, state: &RunState) -> Option<String> {
             }
             (None, _) => return None,
         },
+        RunEvent::Returned(result) if result.outcome == Outcome::NeedsInput => {
+            format!("{} needs an answer", label()?)
+        }
         RunEvent::Returned(result) if result.outcome != Outcome::Completed => {
             format!("{} {}", label()?, setback(result))
         }

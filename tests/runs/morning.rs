@@ -63,7 +63,8 @@ fn the_screens_lead_with_this_repository_whoever_started_its_work() {
 #[test]
 fn a_steps_worker_has_its_own_diff_and_new_work_can_start_from_a_verified_run() {
     let world = World::with_plan(&["touch a", "harness-ask Which?"]);
-    world.run_plan(&[]).exits(3);
+    assert_has!(world.run_plan(&[]).exits(3).stderr, "step 2 needs an answer");
+    assert_has!(row(&world.mh(&["status"]).ok(), "p"), "1 of 2 steps, asks: Which?");
     let from_p = ["spawn", "w", "-H", "pi", "--from", "p", "--wait", "sh ls a b"];
     assert_has!(world.mh(&from_p).fails(1), "p is not verified");
     world.write("follow-up", "touch b");
