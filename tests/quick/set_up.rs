@@ -93,7 +93,7 @@ fn a_worktree_starts_from_a_commit_or_from_another_workers_verified_work() {
 
     assert_has!(
         world.mh(&["run", "-H", "pi", "--from", "nothing", "say hi"]).fails(1),
-        "neither a worker nor a commit"
+        "is not a worker, a run or a commit"
     );
     world.mh(&["send", "b", "--wait", "sh touch stray"]).fails(3);
     assert_has!(
