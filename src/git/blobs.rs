@@ -60,7 +60,7 @@ impl Git {
 
     /// Lists the files whose content differs between two commits or trees.
     pub fn changed_blobs(&self, from: &str, to: &str) -> Result<Vec<ChangedBlob>> {
-        self.with_sizes(&self.bytes([
+        self.with_sizes(&self.without_index().bytes([
             "diff-tree",
             "-r",
             "-z",

@@ -103,14 +103,13 @@ impl Baseline {
     pub fn publish(&self, snapshot: &Snapshot) -> Result<()> {
         let Some(top) = self.recorded.repositories.first() else { return Ok(()) };
         let git = Git::at(&top.root, self.programs)?;
-        let wanted = format!("{}\n^{}^{{tree}}\n", snapshot.tree, snapshot.head);
         let reader = self.reader(&top.root)?;
+        // With `--revs`, git would walk every folder to find them.
+        let wanted = reader.objects_beyond(&snapshot.head, &snapshot.tree)?.join("\n") + "\n";
         let wanted =
             crate::platform::process::file_holding(wanted.as_bytes()).doing("write git's input")?;
-        let pack = reader.succeed(
-            &mut reader.command(["pack-objects", "--quiet", "--revs", "--stdout"]),
-            wanted,
-        )?;
+        let pack =
+            reader.succeed(&mut reader.command(["pack-objects", "--quiet", "--stdout"]), wanted)?;
         let pack = pack.stdout.into_input().doing("read git's output")?;
         git.succeed(&mut git.command(["unpack-objects", "-q"]), pack).map(drop)
     }

@@ -105,7 +105,15 @@ impl Git {
         Range { base, tip }: &Range,
         left_out: &[PathBuf],
     ) -> Result<String> {
-        let fields = self.list(["diff-tree", "-r", "-z", "--raw", "--no-renames", base, tip])?;
+        let fields = self.without_index().list([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--raw",
+            "--no-renames",
+            base,
+            tip,
+        ])?;
         let counts =
             |[_, path]: &&[String; 2]| !left_out.iter().any(|own| Path::new(path).starts_with(own));
         Ok(text::sha256(

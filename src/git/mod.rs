@@ -168,6 +168,12 @@ impl Git {
         self
     }
 
+    /// Returns git that finds no index. `diff-tree` loads one even to compare ids, which takes 8 ms
+    /// for 100,000 files.
+    fn without_index(&self) -> Self {
+        self.clone().with("GIT_INDEX_FILE", "")
+    }
+
     /// Returns git that runs no hook.
     pub fn without_hooks(mut self) -> Self {
         self.settings
@@ -253,7 +259,15 @@ impl Git {
 
     /// Lists the paths at which two commits or trees differ, sorted.
     pub fn differing(&self, from: &str, to: &str) -> Result<Vec<String>> {
-        self.list(["diff-tree", "-r", "-z", "--name-only", "--no-renames", from, to])
+        self.without_index().list([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            from,
+            to,
+        ])
     }
 
     /// Lists the changed, staged and untracked files.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Git, fields};
 use crate::error::{ErrorContext, Kind, Result};
-use crate::model::object_id::TreeId;
+use crate::model::object_id::{CommitId, TreeId};
 use crate::platform::fs::path_from_bytes;
 
 /// The mode of a tree's entry that points to a submodule's commit.
@@ -184,12 +184,25 @@ impl Git {
 
     /// Lists what `to` has at each path where it differs from `from`.
     pub(super) fn differing_entries(&self, from: &str, to: &str) -> Result<Vec<TreeEntry>> {
+        self.diff_tree("-r", from, to)
+    }
+
+    /// Lists the id of `tree`, and of each folder and file in it that differs from `base`.
+    pub(super) fn objects_beyond(&self, base: &CommitId, tree: &TreeId) -> Result<Vec<String>> {
+        let objects =
+            self.diff_tree("-t", base, tree)?.into_iter().filter_map(|entry| entry.object);
+        let ids = objects.filter(|object| !object.is_pointer()).map(|object| object.id);
+        Ok(ids.chain([tree.to_string()]).collect())
+    }
+
+    /// Compares two trees. `recursion` is `-r`, or `-t` to list folders too.
+    fn diff_tree(&self, recursion: &str, from: &str, to: &str) -> Result<Vec<TreeEntry>> {
         if from == to {
             return Ok(Vec::new());
         }
-        let raw = self.bytes([
+        let raw = self.without_index().bytes([
             "diff-tree",
-            "-r",
+            recursion,
             "-z",
             "--raw",
             "--no-renames",

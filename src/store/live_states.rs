@@ -56,13 +56,16 @@ pub enum WatchScope {
     Everything,
 }
 
+/// Boxed, since a state takes kilobytes and a map's nodes may be half empty.
+type Entry<T> = Box<(T, <T as Watched>::State)>;
+
 /// The workers or the runs in a scope, each with its state as of the last look.
 pub struct LiveStates<T: Watched = Worker> {
     home: Home,
     scope: WatchScope,
     watcher: Watcher,
     parents: Vec<PathBuf>,
-    entries: BTreeMap<PathBuf, Result<(T, T::State)>>,
+    entries: BTreeMap<PathBuf, Result<Entry<T>>>,
     /// For each launch, the thread that waits for its process to end, while there is one.
     awaited: BTreeMap<(Uuid, u32), Weak<()>>,
     /// For each mirror's host, the task that keeps its link running.
@@ -88,19 +91,19 @@ impl<T: Watched> LiveStates<T> {
 
     /// Returns those that can be read.
     pub fn iter(&self) -> impl Iterator<Item = &(T, T::State)> {
-        self.entries.values().flatten()
+        self.entries.values().flatten().map(Box::as_ref)
     }
 
     /// Returns those that can be read, for a caller that reads more of them.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.entries.values_mut().flatten().map(|(watched, _)| watched)
+        self.entries.values_mut().flatten().map(|entry| &mut entry.0)
     }
 
     /// Waits until something may have changed, and returns the directories that it looked at again.
     /// Dropping the future loses nothing.
     pub async fn changed(&mut self) -> Result<BTreeSet<PathBuf>> {
         let starting = self.entries.iter().filter_map(|(dir, entry)| {
-            let (watched, state) = entry.as_ref().ok()?;
+            let (watched, state) = entry.as_deref().ok()?;
             let Liveness::Starting { until } = watched.liveness(state) else { return None };
             Some((until, dir.join(journal::FILE)))
         });
@@ -197,7 +200,7 @@ impl<T: Watched> LiveStates<T> {
 
     fn look(&mut self, dir: &Path) -> Result<()> {
         let watched = match self.entries.remove(dir) {
-            Some(Ok((watched, _))) => Ok(watched),
+            Some(Ok(entry)) => Ok(entry.0),
             _ => T::at(&self.home, dir.to_owned()),
         };
         let entry = watched.and_then(|mut watched| watched.present().map(|state| (watched, state)));
@@ -227,7 +230,7 @@ impl<T: Watched> LiveStates<T> {
                 Liveness::Starting { .. } | Liveness::Gone => {}
             }
         }
-        self.entries.insert(dir.to_owned(), entry);
+        self.entries.insert(dir.to_owned(), entry.map(Box::new));
         Ok(())
     }
 
@@ -262,7 +265,7 @@ impl LiveStates<Worker> {
 
     /// Returns the worker's state as of the last look, or why it cannot be read.
     pub fn state_of(&self, worker: &Worker) -> Result<WorkerState> {
-        match self.entries.get(&worker.dir) {
+        match self.entries.get(&worker.dir).map(Result::as_deref) {
             Some(Ok((known, state))) if known.spec.uid == worker.spec.uid => Ok(state.clone()),
             _ => worker.state(),
         }
