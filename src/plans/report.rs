@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::document::Format;
 use super::draft;
 use super::run::attempts::Attempt;
-use super::run::event::{Goal, Review, RunEvent};
+use super::run::event::{Goal, Review, ReviewVerdict, RunEvent};
 use super::run::facts::{PlanPlace, Resolution, SetAside};
 use super::run::orders::Subject;
 use super::run::pull::rules::CiStatus;
@@ -206,6 +206,14 @@ fn step_report(state: &RunState, at: usize) -> StepReport {
     }
 }
 
+/// Returns the last review, unless it is an approval of work that now needs a review again.
+fn standing_review(state: &RunState) -> Option<&Review> {
+    let (_, review) = state.review.as_ref()?;
+    let is_repeated =
+        state.attempt.as_ref().is_some_and(|attempt| attempt.assignment.goal == Goal::Review);
+    (review.verdict != ReviewVerdict::Approve || !is_repeated).then_some(review)
+}
+
 /// Returns what a worker has said that explains how the run has ended.
 fn workers_words(state: &RunState) -> Option<String> {
     let writer = state.attempt.as_ref().filter(|attempt| attempt.assignment.goal.writes());
@@ -286,7 +294,7 @@ impl Run {
             decisions: state.decisions.iter().map(|decision| decision.text.clone()).collect(),
             for_person: state.for_person(),
             steps: (0..state.steps.len()).map(|at| step_report(state, at)).collect(),
-            review: state.review.as_ref().map(|(_, review)| review.clone()),
+            review: standing_review(state).cloned(),
             draft: draft::newest(state).cloned(),
             usage: state.usage_so_far(),
             tasks_of_unknown_cost: state.tasks_of_unknown_cost,

@@ -272,3 +272,14 @@ fn a_steps_prompt_does_not_grow_with_the_plan_and_has_few_words_of_ours() {
     assert_eq!(prompts[3].len(), prompts[5].len());
     assert!(prompts[0].len() - scripts[0].len() < 1200, "{}", prompts[0]);
 }
+
+#[test]
+fn an_approval_is_not_shown_for_later_work_whose_review_has_failed() {
+    let world = World::with_plan(&["touch a"]);
+    assert_has!(world.sh("multi-harness plan run p.md -H pi --review pi").ok(), "approves");
+    world.write("follow-up", "touch b");
+    world.write("fix", "touch b");
+    world.write("review", "echo Fine.");
+    let sent = world.mh(&["send", "p", "--wait", "--json", "Make b."]).json();
+    assert_eq!((&sent["error"]["kind"], &sent["review"]), (&json!("review"), &Value::Null));
+}
