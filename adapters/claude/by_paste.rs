@@ -23,6 +23,11 @@ const DRAFT: &str = "its pane may hold a draft that a person has typed, and Clau
 pub struct Paste {
     setup: Setup,
     status_file: Option<StatusFile>,
+    /// The time of the last idle status that was acted on.
+    idle_since: Option<u64>,
+    /// That time, while a prompt that came after it has had no last hook. Claude writes its status
+    /// a moment after the prompt's hook, so until then the file still says that it is idle.
+    stale_idle: Option<u64>,
     pasted: bool,
     may_hold_draft: bool,
     turn: Option<PastedTurn>,
@@ -39,6 +44,8 @@ impl Paste {
             models: ModelChoice::new(&setup),
             setup,
             status_file: None,
+            idle_since: None,
+            stale_idle: None,
             pasted: false,
             may_hold_draft: false,
             turn: None,
@@ -63,9 +70,11 @@ impl Paste {
     fn look_at_status(&mut self, out: &mut Effects) {
         let Some(status) = self.status() else { return };
         out.signal(Signal::Dialog(status.is_waiting.then(String::new)));
-        if !status.is_idle || self.pasted {
+        let is_stale = status.since.is_some() && status.since == self.stale_idle;
+        if !status.is_idle || is_stale || self.pasted {
             return;
         }
+        self.idle_since = status.since;
         if let Some(turn) = &mut self.turn {
             turn.is_over = true;
             // An interrupted prompt is put back into the composer.
@@ -112,6 +121,7 @@ impl Paste {
     }
 
     fn prompt_submitted(&mut self, hook: &Value, out: &mut Effects) {
+        self.stale_idle = self.idle_since;
         if self.pasted {
             self.pasted = false;
             self.turn = Some(PastedTurn::new(hook));
@@ -181,6 +191,9 @@ impl Route for Paste {
         // A sub-agent's failure is not the turn's.
         if !hook["agent_id"].is_null() {
             return;
+        }
+        if matches!(hook["hook_event_name"].text(), "Stop" | "StopFailure") {
+            self.stale_idle = None;
         }
         match (hook["hook_event_name"].text(), &mut self.turn) {
             ("SessionStart", _) => self.session_started(&hook, out),

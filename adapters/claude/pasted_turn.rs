@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::transcript::{Transcript, TurnEndRow};
 use super::{api_failure, denials, non_blank};
 use crate::adapters::{Effects, LenientJson, Turn, TurnEnd, failures};
-use crate::model::outcome::Usage;
+use crate::model::outcome::{FailureKind, Usage};
 
 /// Claude may keep no transcript, so its end is looked for only this many times.
 const TRANSCRIPT_LOOKS: u32 = 20;
@@ -69,19 +69,25 @@ impl PastedTurn {
             _ => None,
         };
         self.transcript.read_on(end, out);
-        let Some(end) = end else { return self.is_over };
+        if !self.is_over {
+            return false;
+        }
         self.looks_at_transcript += 1;
-        self.transcript.has_reached(end) || self.looks_at_transcript >= TRANSCRIPT_LOOKS
+        self.transcript.has_reached(end.unwrap_or(TurnEndRow::Prompt))
+            || self.looks_at_transcript >= TRANSCRIPT_LOOKS
     }
 
     /// Returns the finished turn.
     pub fn finish(self) -> Turn {
         let is_read = self.transcript.has_reached(TurnEndRow::Stop(self.stop_hooks));
-        let Transcript { answer, edits, meter, resets_at, .. } = self.transcript;
+        let Transcript { answer, edits, meter, resets_at, blocked, .. } = self.transcript;
         let end = match self.so_far.end {
             TurnEnd::Failed(failure) => TurnEnd::Failed(failures::with_reset(failure, resets_at)),
             TurnEnd::Answered => edits.end_of_answered(),
-            end => end,
+            end => blocked.map_or(end, |reason| {
+                let cause = format!("a hook has blocked the prompt: {reason}");
+                TurnEnd::Failed(FailureKind::Delivery.because(cause))
+            }),
         };
         let model = answer.model();
         let whole_answer = answer.into_text().filter(|_| is_read);

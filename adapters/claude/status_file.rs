@@ -14,6 +14,8 @@ pub struct ClaudeStatus {
     pub is_idle: bool,
     /// Whether it waits for a person, in a dialog.
     pub is_waiting: bool,
+    /// When the status was set, in milliseconds of Claude's clock.
+    pub since: Option<u64>,
 }
 
 impl StatusFile {
@@ -34,6 +36,7 @@ impl StatusFile {
             conversation: file["sessionId"].owned_text()?,
             is_idle: matches!(file["status"].text(), "idle" | "shell"),
             is_waiting: file["status"] == "waiting",
+            since: file["statusUpdatedAt"].as_u64(),
         })
     }
 }

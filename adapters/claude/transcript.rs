@@ -27,6 +27,8 @@ pub struct Transcript {
     has_begun: bool,
     stops: usize,
     has_error: bool,
+    /// Why a hook of the user's has blocked the prompt, which then has no row.
+    pub blocked: Option<String>,
     pub answer: ClaudeAnswer,
     pub edits: EditCalls,
     pub meter: ClaudeMeter,
@@ -39,6 +41,8 @@ pub enum TurnEndRow {
     /// The row of the turn's `Stop` hook with this number.
     Stop(usize),
     Error,
+    /// The row of the prompt, or of its being blocked. A turn with no last hook may have no other.
+    Prompt,
 }
 
 impl Transcript {
@@ -62,6 +66,7 @@ impl Transcript {
         match mark {
             TurnEndRow::Stop(number) => self.stops >= number,
             TurnEndRow::Error => self.has_error,
+            TurnEndRow::Prompt => self.has_begun || self.blocked.is_some(),
         }
     }
 
@@ -89,6 +94,10 @@ impl Transcript {
 
     fn take(&mut self, row: &Value, out: &mut Effects) {
         self.has_begun |= row["promptId"] == self.prompt_id.as_str();
+        let ending = &row["promptSubmitEnding"]["ending"];
+        if !self.has_begun && ending["kind"] == "blocked_by_hook" {
+            self.blocked = Some(ending["reason"].text().into());
+        }
         if !self.has_begun || row["isSidechain"] == true {
             return;
         }

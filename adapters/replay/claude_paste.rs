@@ -9,16 +9,21 @@ use super::*;
 /// The mod has not loaded, Claude has been started again, and it has our prompt.
 fn accepted() -> Replay {
     let mut claude = Replay::new("claude", "tmux");
-    let sessions = claude.dir.path().join(".claude/sessions");
-    fs::create_dir_all(&sessions).unwrap();
-    fs::write(sessions.join("7.json"), json!({"sessionId": "s", "status": "idle"}).to_string())
-        .unwrap();
+    write_status(&claude, "idle", 1);
     claude.drive(|route, out| route.explains_stall(7, out) && route.expects_exit(out));
     claude.feed([json!({"hook_event_name": "SessionStart", "harness_pid": 7, "model": "own"})]);
+    assert_eq!(alarm(&mut claude), [Dialog(None), Ready]);
     claude.submit();
     let prompt = prompt_hook(&claude, "ours");
     assert_eq!(claude.feed([prompt]), [Accepted, Conversation("s".into())]);
     claude
+}
+
+fn write_status(claude: &Replay, status: &str, at: u64) {
+    let sessions = claude.dir.path().join(".claude/sessions");
+    fs::create_dir_all(&sessions).unwrap();
+    let file = json!({"sessionId": "s", "status": status, "statusUpdatedAt": at});
+    fs::write(sessions.join("7.json"), file.to_string()).unwrap();
 }
 
 fn prompt_hook(claude: &Replay, id: &str) -> Value {
@@ -62,6 +67,7 @@ fn only_our_part_of_the_transcript_is_read() {
         reply("2", "for a person"),
     ];
     write_transcript(&claude, &rows);
+    write_status(&claude, "idle", 2);
     let used = usage(1, None);
     assert_eq!(
         alarm(&mut claude),
@@ -90,4 +96,20 @@ fn nothing_is_pasted_after_a_limit_until_claude_has_started_again() {
     claude.drive(|route, out| route.expects_exit(out));
     let command = claude.started.last().unwrap();
     assert!(command.contains("--resume s ") && command.contains("--model spare"), "{command}");
+}
+
+#[test]
+fn the_idle_status_from_before_a_prompt_says_nothing_of_its_turn() {
+    let mut claude = accepted();
+    write_transcript(&claude, &[json!({"type": "user", "promptId": "ours"})]);
+    assert_eq!(alarm(&mut claude), [Dialog(None)]);
+    write_status(&claude, "idle", 2);
+    let signals = alarm(&mut claude);
+    assert!(matches!(&signals[1], Ended(turn) if turn.end == TurnEnd::Interrupted), "{signals:?}");
+
+    let theirs = prompt_hook(&claude, "theirs");
+    assert_eq!(claude.feed([theirs]), [Occupied]);
+    assert_eq!(alarm(&mut claude), [Dialog(None)]);
+    write_status(&claude, "idle", 3);
+    assert_eq!(alarm(&mut claude), [Dialog(None), Ready]);
 }

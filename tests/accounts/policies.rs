@@ -300,9 +300,10 @@ fn a_launch_error_has_no_colour_codes() {
 }
 
 cases!(a_prompt_that_a_hook_blocks_is_a_failure:
-    claude_tmux("claude", "tmux"), claude_process("claude", "process"),
+    claude_tmux("claude", "tmux"), claude_paste("claude", "paste"),
+    claude_process("claude", "process"),
     codex_tmux("codex", "tmux"), codex_process("codex", "process"));
-fn a_prompt_that_a_hook_blocks_is_a_failure(harness: &str, backend: &str) {
+fn a_prompt_that_a_hook_blocks_is_a_failure(harness: &str, route: &str) {
     let world = World::new();
     let command = "! grep -q password || { echo no secrets >&2; exit 2; }";
     let hooks = json!({"UserPromptSubmit": [{"hooks": [{"type": "command", "command": command}]}]});
@@ -313,11 +314,17 @@ fn a_prompt_that_a_hook_blocks_is_a_failure(harness: &str, backend: &str) {
     if harness == "codex" && !manage(&world, harness, &[(CODEX_REQUIREMENTS, &managed)]) {
         return;
     }
-    world.spawn(harness, backend, "my password");
+    world.spawn(harness, backend_for(&world, route), "my password");
     let error = world.ended("w", "failed")["error"].take();
     assert_eq!(error["kind"], "delivery");
     assert_has!(error["message"], "no secrets");
-    assert_eq!(world.ask("@@say harmless"), "harmless");
+    if route == "paste" {
+        // Claude has put the prompt back, where a paste would be added to it.
+        world.mh(&["send", "w", "@@say harmless"]).ok();
+        assert_has!(world.needs("w", "paused"), "draft");
+    } else {
+        assert_eq!(world.ask("@@say harmless"), "harmless");
+    }
 }
 
 cases!(a_turn_whose_every_edit_is_denied_is_a_failure:
