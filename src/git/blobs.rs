@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 
 use super::tree::Object;
-use super::{Git, slashed, split};
+use super::{DIFF_TREE, Git, slashed, split};
 use crate::error::{ErrorContext, Kind, Result};
 use crate::platform::process::file_holding;
 
@@ -60,15 +60,7 @@ impl Git {
 
     /// Lists the files whose content differs between two commits or trees.
     pub fn changed_blobs(&self, from: &str, to: &str) -> Result<Vec<ChangedBlob>> {
-        self.with_sizes(&self.without_index().bytes([
-            "diff-tree",
-            "-r",
-            "-z",
-            "--raw",
-            "--no-renames",
-            from,
-            to,
-        ])?)
+        self.with_sizes(&self.diff_tree(&["--raw", from, to])?)
     }
 
     /// Lists what each commit changes that `tip` has and `others` lack. Merges are left out.
@@ -78,16 +70,7 @@ impl Git {
         if commits.is_empty() {
             return Ok(Vec::new());
         }
-        let diff = [
-            "diff-tree",
-            "--stdin",
-            "--root",
-            "--no-commit-id",
-            "-r",
-            "-z",
-            "--raw",
-            "--no-renames",
-        ];
+        let diff = DIFF_TREE.iter().chain(&["--raw", "--stdin", "--root", "--no-commit-id"]);
         self.with_sizes(&self.bytes_given(diff, &commits)?)
     }
 

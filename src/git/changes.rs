@@ -9,7 +9,7 @@ use super::history::DiffOptions;
 use super::scan::StatusScan;
 use super::tree::UnstagedChange;
 use super::tree::{TreeEntry, quoted};
-use super::{Git, fields, slashed};
+use super::{DIFF_TREE, Git, fields, slashed};
 use crate::error::{ErrorContext, Kind, Result};
 use crate::model::checkout::Snapshot;
 use crate::model::object_id::{CommitId, TreeId};
@@ -401,9 +401,9 @@ impl Comparison<'_> {
             let removed = fields.next()?.parse().unwrap_or(0);
             Some(FileChange { path: root.join(fields.next()?), added, removed })
         };
-        let counting =
-            ["diff-tree", "-r", "-z", "--numstat", "--no-renames", "--ignore-submodules=none"];
-        let numstat = self.git.list(counting.into_iter().chain([&*self.reference, &self.tree]))?;
+        // The index is kept, since attributes there can mark a file as binary.
+        let counting = DIFF_TREE.into_iter().chain(["--numstat", &self.reference, &self.tree]);
+        let numstat = self.git.list(counting)?;
         let mut files: Vec<_> = numstat.iter().filter_map(parse).collect();
         let uncounted = self.committed()?.into_iter().map(PathBuf::from).chain(self.unread.clone());
         files.extend(uncounted.map(|path| FileChange {

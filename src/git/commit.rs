@@ -94,7 +94,7 @@ impl Git {
 
     /// Returns whether git may run any of these hooks in this checkout.
     pub fn has_hook(&self, names: &[&str]) -> Result<bool> {
-        let dir = self.path(["rev-parse", "--git-path", "hooks"])?;
+        let dir = self.hooks_dir()?;
         Ok(names.iter().any(|name| dir.join(name).exists())
             || self.answer(["config", "--get-regexp", r"^hook\..*\.event$"])?.is_some())
     }

@@ -94,8 +94,8 @@ impl Git {
         }
         let quiet = self.clone().without_hooks();
         let check_out = |how: &[&str]| {
-            quiet
-                .bytes(["checkout", "--quiet", "--force"].iter().chain(how).chain(&[&**head, "--"]))
+            let args = [&["checkout", "--quiet", "--force"], how, &[head, "--"]].concat();
+            quiet.reading_worktrees(|| quiet.bytes(args))
         };
         require_id(head)?;
         match branch.as_deref().filter(|branch| !branch.starts_with("mh/")) {

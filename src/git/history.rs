@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Git, slashed};
+use super::{Git, slashed, split};
 use crate::error::Result;
 use crate::model::object_id::{CommitId, Range};
 use crate::text;
@@ -105,15 +105,7 @@ impl Git {
         Range { base, tip }: &Range,
         left_out: &[PathBuf],
     ) -> Result<String> {
-        let fields = self.without_index().list([
-            "diff-tree",
-            "-r",
-            "-z",
-            "--raw",
-            "--no-renames",
-            base,
-            tip,
-        ])?;
+        let fields = split(&self.diff_tree(&["--raw", base, tip])?);
         let counts =
             |[_, path]: &&[String; 2]| !left_out.iter().any(|own| Path::new(path).starts_with(own));
         Ok(text::sha256(
@@ -175,7 +167,7 @@ impl Git {
             "--name-only",
             "-z",
         ];
-        self.list(log.into_iter().chain(["--", &slashed(dir)]))
+        self.reading_worktrees(|| self.list(log.into_iter().chain(["--", &slashed(dir)])))
     }
 
     /// Returns the last commit under HEAD that changed the file.
@@ -188,8 +180,7 @@ impl Git {
     /// Returns `None` if git lacks the commit.
     pub fn changes_since(&self, commit: &str) -> Result<Option<Vec<(String, bool)>>> {
         let Some(commit) = self.commit(commit)? else { return Ok(None) };
-        let fields =
-            self.list(["diff-tree", "-r", "-z", "--no-renames", "--name-status", &commit, "HEAD"])?;
+        let fields = split(&self.diff_tree(&["--name-status", &commit, "HEAD"])?);
         Ok(Some(
             fields.chunks_exact(2).map(|change| (change[1].clone(), change[0] != "M")).collect(),
         ))

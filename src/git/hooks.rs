@@ -1,6 +1,7 @@
 //! Runs a repository's hooks in a sandbox, since they may be a worker's files or run those. Git
 //! itself stays outside, where it can move a branch and sign.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Git, RepoPrograms, split};
@@ -25,8 +26,7 @@ impl Git {
         };
         let git_dir = self.git_dir();
         let wrappers = tempfile::tempdir_in(&git_dir).at("write in", &git_dir)?;
-        let hooks =
-            files::list(&self.path(["rev-parse", "--git-path", "hooks"])?).unwrap_or_default();
+        let hooks = files::list(&self.hooks_dir()?).unwrap_or_default();
         for hook in
             hooks.iter().filter(|hook| hook.extension().is_none() && which::which(hook).is_ok())
         {
@@ -54,6 +54,11 @@ impl Git {
         Ok(self)
     }
 
+    /// Returns the folder of this checkout's hooks.
+    pub(super) fn hooks_dir(&self) -> Result<PathBuf> {
+        self.path(["rev-parse", "--git-path", "hooks"])
+    }
+
     /// Runs the hook that git would have run as it made this checkout.
     pub fn run_post_checkout(&self, commit: &CommitId) -> Result<()> {
         let nothing = "0".repeat(commit.len());
@@ -72,7 +77,7 @@ impl Git {
 
     /// Returns whether any of these paths, from the root, is among this checkout's hooks.
     pub(super) fn is_any_a_hook(&self, paths: &[String]) -> Result<bool> {
-        let hooks = self.path(["rev-parse", "--git-path", "hooks"])?;
+        let hooks = self.hooks_dir()?;
         // Husky's hooks only call the files of the same names one folder up.
         let hooks = hooks.parent().filter(|_| hooks.ends_with("_")).unwrap_or(&hooks);
         Ok(paths.iter().any(|path| self.dir.join(path).starts_with(hooks)))

@@ -35,6 +35,7 @@ pub mod target;
 mod tree;
 pub mod work;
 pub mod worktree;
+mod worktree_list;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -53,6 +54,8 @@ const NEEDS_A_REPOSITORY: &str =
 const CALL_WITHIN: Duration = Duration::from_mins(10);
 /// The oldest version of git that has `merge-tree --write-tree`.
 const OLDEST_THAT_MERGES: [u32; 2] = [2, 38];
+/// The start of a [`Git::diff_tree`].
+const DIFF_TREE: [&str; 5] = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
 
 thread_local! {
     /// A cache of each commit's tree. A commit's tree never changes, and a run asks for the same
@@ -168,12 +171,6 @@ impl Git {
         self
     }
 
-    /// Returns git that finds no index. `diff-tree` loads one even to compare ids, which takes 8 ms
-    /// for 100,000 files.
-    fn without_index(&self) -> Self {
-        self.clone().with("GIT_INDEX_FILE", "")
-    }
-
     /// Returns git that runs no hook.
     pub fn without_hooks(mut self) -> Self {
         self.settings
@@ -259,15 +256,14 @@ impl Git {
 
     /// Lists the paths at which two commits or trees differ, sorted.
     pub fn differing(&self, from: &str, to: &str) -> Result<Vec<String>> {
-        self.without_index().list([
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            from,
-            to,
-        ])
+        Ok(split(&self.diff_tree(&["--name-only", from, to])?))
+    }
+
+    /// Runs `git diff-tree` for our own reading: each file by itself, with no renames, and with
+    /// every submodule, even one that the repository says to ignore.
+    fn diff_tree(&self, args: &[&str]) -> Result<Vec<u8>> {
+        // It would load the index even to compare ids, which takes 8 ms for 100,000 files.
+        self.clone().with("GIT_INDEX_FILE", "").bytes(DIFF_TREE.iter().chain(args))
     }
 
     /// Lists the changed, staged and untracked files.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Git, split};
+use super::Git;
 use crate::error::{Kind, Result};
 use crate::model::object_id::{CommitId, TreeId};
 use crate::model::spec::Worktree;
@@ -66,10 +66,8 @@ impl Git {
     pub fn branches<const N: usize>(&self, names: [&str; N]) -> Result<[Option<Branch>; N]> {
         let names = names.map(full_name);
         let format = "--format=%(refname)%00%(objectname)%00%(tree)%00%(worktreepath)%00";
-        let fields =
-            split(&self.bytes(
-                ["for-each-ref", format].into_iter().chain(names.iter().map(String::as_str)),
-            )?);
+        let list = ["for-each-ref", format].into_iter().chain(names.iter().map(String::as_str));
+        let fields = self.reading_worktrees(|| self.list(list))?;
         Ok(names.map(|wanted| {
             let [_, commit, tree, checkout] =
                 fields.as_chunks::<4>().0.iter().find(|[name, ..]| name.trim() == wanted)?;

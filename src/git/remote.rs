@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::process::{GitArgs, complaint, trimmed};
 use super::refs::full_name;
-use super::{Git, slashed};
+use super::{Git, slashed, split};
 use crate::error::{ErrorContext, Kind, Result};
 use crate::model::object_id::{CommitId, Range};
 use crate::platform::env::Env;
@@ -122,18 +122,8 @@ impl Git {
         else {
             return Ok(Vec::new());
         };
-        self.list([
-            "diff-tree",
-            "-r",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            "--diff-filter=A",
-            &fork,
-            commit,
-            "--",
-            &slashed(dir),
-        ])
+        let added = ["--name-only", "--diff-filter=A", &fork, commit, "--", &slashed(dir)];
+        Ok(split(&self.diff_tree(&added)?))
     }
 
     /// Returns a remote's URL as it is written, and as `insteadOf` makes it.
@@ -309,7 +299,9 @@ impl Remote<'_> {
                 "--no-write-fetch-head",
                 "--no-recurse-submodules",
             ];
-            self.run(quietly.into_iter().chain(["--", self.name, &format!("+{name}:{tracking}")]))?;
+            let refspec = format!("+{name}:{tracking}");
+            let fetch = quietly.into_iter().chain(["--", self.name, &refspec]);
+            self.git.reading_worktrees(|| self.run(fetch))?;
         }
         self.git.commit(&tracking)
     }

@@ -292,7 +292,7 @@ impl Git {
     /// Returns the checkout in which a rebase of this branch is under way. Git lists it as
     /// detached.
     fn checkout_rebasing(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let listed = self.list(["worktree", "list", "--porcelain", "-z"])?;
+        let listed = self.worktree_records()?;
         let detached = listed
             .split(String::is_empty)
             .filter(|entry| entry.iter().any(|line| line == "detached"));

@@ -184,32 +184,22 @@ impl Git {
 
     /// Lists what `to` has at each path where it differs from `from`.
     pub(super) fn differing_entries(&self, from: &str, to: &str) -> Result<Vec<TreeEntry>> {
-        self.diff_tree("-r", from, to)
+        self.compare("-r", from, to)
     }
 
     /// Lists the id of `tree`, and of each folder and file in it that differs from `base`.
     pub(super) fn objects_beyond(&self, base: &CommitId, tree: &TreeId) -> Result<Vec<String>> {
-        let objects =
-            self.diff_tree("-t", base, tree)?.into_iter().filter_map(|entry| entry.object);
+        let objects = self.compare("-t", base, tree)?.into_iter().filter_map(|entry| entry.object);
         let ids = objects.filter(|object| !object.is_pointer()).map(|object| object.id);
         Ok(ids.chain([tree.to_string()]).collect())
     }
 
     /// Compares two trees. `recursion` is `-r`, or `-t` to list folders too.
-    fn diff_tree(&self, recursion: &str, from: &str, to: &str) -> Result<Vec<TreeEntry>> {
+    fn compare(&self, recursion: &str, from: &str, to: &str) -> Result<Vec<TreeEntry>> {
         if from == to {
             return Ok(Vec::new());
         }
-        let raw = self.without_index().bytes([
-            "diff-tree",
-            recursion,
-            "-z",
-            "--raw",
-            "--no-renames",
-            "--ignore-submodules=none",
-            from,
-            to,
-        ])?;
+        let raw = self.diff_tree(&[recursion, "--raw", from, to])?;
         let parse = |[about, path]: &[&[u8]; 2]| {
             let about: Vec<_> = str::from_utf8(about).ok()?.split(' ').collect();
             Some(TreeEntry {

@@ -97,20 +97,31 @@ pub(super) fn add(
     options: &[&str],
 ) -> Result<CopiedExtras> {
     files::create_dir(root.parent().unwrap_or(root))?;
-    let add = ["worktree", "add", "--quiet"].iter().chain(options).map(OsStr::new);
+    let add = ["worktree", "add", "--quiet", "--no-checkout"].iter().chain(options).map(OsStr::new);
     let (added, dirty) = std::thread::scope(|scope| {
         let dirty = scope.spawn(|| StatusScan::of(origin, false));
-        // With that setting, git would see no edit there.
+        let add = add.chain([root.as_os_str(), commit.as_ref()]);
         let added = origin
-            .clone()
-            .set(&["core.ignoreStat=false"])
-            .bytes(add.chain([root.as_os_str(), commit.as_ref()]));
+            .changing_worktrees(|| origin.bytes(add))
+            .and_then(|_| fill(origin, root, commit));
         (added, dirty.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
     let scan = added.and(dirty)?;
     let dirty = if scan.head.as_ref() == Some(commit) { scan.dirty() } else { Vec::new() };
     let left_behind = dirty.iter().map(|path| path.to_string_lossy().into()).collect();
     Ok(CopiedExtras { left_behind, ..Extras::of(origin)?.give(origin, root)? })
+}
+
+/// Does the slow part of `git worktree add`, which others need not wait for: it writes the files,
+/// and runs the `post-checkout` hook.
+fn fill(origin: &Git, root: &Path, commit: &CommitId) -> Result<()> {
+    let own = Git { dir: root.into(), ..origin.clone() };
+    // With that setting, git would see no edit there.
+    let reset = ["reset", "--quiet", "--hard", "--no-recurse-submodules"];
+    own.clone().set(&["core.ignoreStat=false"]).bytes(reset)?;
+    // As in git, the hook is that of the checkout which the worktree is made from.
+    let hooks = format!("core.hooksPath={}", origin.hooks_dir()?.display());
+    own.set(&[&hooks]).run_post_checkout(commit)
 }
 
 /// Returns the newest of the user's commits that the worktree has now. It moves when the worker
@@ -208,7 +219,7 @@ fn is_base_expendable(
 pub fn remove(worktree: &Worktree, programs: RepoPrograms) -> Result<()> {
     let Some(origin) = remove_checkouts(worktree, programs)? else { return Ok(()) };
     if origin.commit(&full_name(&worktree.branch))?.is_some() {
-        origin.bytes(["branch", "--quiet", "-D", &worktree.branch])?;
+        origin.reading_worktrees(|| origin.bytes(["branch", "--quiet", "-D", &worktree.branch]))?;
     }
     Ok(())
 }
@@ -254,7 +265,7 @@ pub fn remove_unneeded_clean_checkout(
 
 /// Lists the roots of the repository's worktrees that are in the same state directory as this one.
 pub fn siblings(origin: &Git, worktree: &Worktree) -> Result<Vec<PathBuf>> {
-    let listed = origin.list(["worktree", "list", "--porcelain", "-z"])?;
+    let listed = origin.worktree_records()?;
     let roots = listed.iter().filter_map(|line| line.strip_prefix("worktree ")).map(PathBuf::from);
     Ok(roots.filter(|root| root.parent() == worktree.root.parent()).collect())
 }
@@ -272,7 +283,8 @@ pub fn remove_checkout(origin: &Git, root: &Path) -> Result<()> {
     remove_folder(root)?;
     // It fails if git knows no such worktree.
     let remove = ["worktree", "remove", "--force", "--force"].map(OsStr::new);
-    origin.attempt(remove.into_iter().chain([root.as_os_str()])).map(drop)
+    let remove = remove.into_iter().chain([root.as_os_str()]);
+    origin.changing_worktrees(|| origin.attempt(remove)).map(drop)
 }
 
 fn remove_folder(root: &Path) -> Result<()> {

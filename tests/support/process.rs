@@ -63,14 +63,10 @@ impl Running {
 impl Ran {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(
-            self.code,
-            Some(code),
-            "{}\n{:.3000}\n{:.3000}",
-            self.command,
-            self.stdout,
-            self.stderr
-        );
+        // An error comes after the progress lines.
+        let said = &self.stderr;
+        let end = &said[said.ceil_char_boundary(said.len().saturating_sub(3000))..];
+        assert_eq!(self.code, Some(code), "{}\n{:.3000}\n{end}", self.command, self.stdout);
         self
     }
 

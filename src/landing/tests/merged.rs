@@ -156,6 +156,24 @@ fn work_in_a_submodule_that_no_pointer_names_is_unmerged() {
 }
 
 #[test]
+fn a_new_commit_of_a_submodule_that_is_marked_as_ignored_is_merged() {
+    let mut attempt = TestLanding::new(
+        "git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib lib
+         git config -f .gitmodules submodule.lib.ignore all; git commit -qam lib
+         git -C lib commit -q --allow-empty -m new; git -C lib branch new; git -C lib reset -q @^",
+    );
+    let new = attempt.user("git -C lib rev-parse new");
+    attempt.worker(&format!(
+        "cd lib; git fetch -q {}/lib new; git checkout -q {new}",
+        attempt.worktree.origin.display()
+    ));
+    attempt.user("echo 2 >b; git commit -qm moved b");
+    let (_, snapshot) = attempt.verify();
+    assert_eq!(attempt.merge(Some(&snapshot)).unwrap().files, ["lib"]);
+    assert_eq!(attempt.user("git rev-parse HEAD:lib"), new);
+}
+
+#[test]
 fn none_of_the_repositorys_programs_runs_for_a_limited_caller() {
     let trap = r#"printf '#!/bin/sh\necho "${0##*/}" >>%s/../ran\ncase $0 in */filter) cat;; esac\n' "$PWD" >../trap; chmod +x ../trap
         echo 'a filter=own' >.gitattributes; git add .; git commit -qm attributes
