@@ -128,6 +128,11 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+/// Formats a cost to the cent, or to four places if it is less than one.
+pub fn dollars(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.01 { format!("${usd:.4}") } else { format!("${usd:.2}") }
+}
+
 /// `512 B`, `3.4 kB` or `1.2 GB`.
 pub fn size(bytes: u64) -> String {
     [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")]
@@ -203,6 +208,11 @@ mod tests {
             [13, 12, 7, 2].map(|bytes| words("one two\nthree", bytes)),
             ["one two three", "one two…", "one two…", "one…"]
         );
+    }
+
+    #[test]
+    fn a_small_cost_is_not_shown_as_none() {
+        assert_eq!([0.0, 0.0027, 12.345_6].map(dollars), ["$0.00", "$0.0027", "$12.35"]);
     }
 
     #[test]

@@ -174,7 +174,7 @@ fn top_lists_those_that_need_a_person_first_and_its_keys_act() {
     let screen = top.shows("? help");
     let rows: Vec<Vec<_>> = screen.lines().map(|line| line.split_whitespace().collect()).collect();
     assert_eq!(rows[2][..5], [">", "late", "(other)", "pi", "overdue"]);
-    assert!(rows[2].ends_with(&["unknown"]) && rows[3].ends_with(&["$0.0100"]), "{rows:?}");
+    assert!(rows[2].ends_with(&["unknown"]) && rows[3].ends_with(&["$0.01"]), "{rows:?}");
     assert_lacks!(world.tmux(&["capture-pane", "-e", "-p", "-t", &top.id]), "\x1b[33m");
 
     top.press("i");

@@ -50,7 +50,7 @@ pub fn workers() -> ArgValueCandidates {
                 worker.spec.full_name()
             }
         };
-        let runs = crate::plans::verbs::start::known_runs(&caller).unwrap_or_default();
+        let runs = crate::plans::verbs::find::known_runs(&caller).unwrap_or_default();
         let of_runs = runs.iter().map(|run| run.spec.name.to_string());
         workers.map(name).chain(of_runs).map(CompletionCandidate::new).collect()
     })

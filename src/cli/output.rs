@@ -189,7 +189,7 @@ pub fn tokens(usage: &crate::model::outcome::Usage) -> String {
 }
 
 pub fn cost(usage: &crate::model::outcome::Usage) -> String {
-    usage.cost_usd.map_or("unknown".into(), |cost| format!("${cost:.4}"))
+    usage.cost_usd.map_or("unknown".into(), text::dollars)
 }
 
 #[test]

@@ -109,7 +109,7 @@ impl StoryLines {
                 .entry(story.plan.to_string())
                 .or_insert_with(|| spinner(&self.all, story.plan.to_string()));
             bar.set_elapsed(since.elapsed().unwrap_or_default());
-            let spent = story.cost_usd.map(|cost| format!("${cost:.2} ")).unwrap_or_default();
+            let spent = story.cost_usd.map(|cost| text::dollars(cost) + " ").unwrap_or_default();
             bar.set_message(format!("{spent}{}", text::line(doing, 200)));
         }
         Ok(())

@@ -65,7 +65,7 @@ fn price(took: Duration, usage: &Usage, state: &RunState) -> String {
     let costs = usage
         .cost_usd
         .zip(state.usage.cost_usd)
-        .map(|(own, all)| format!(", ${own:.2} (${all:.2} in all)"));
+        .map(|(own, all)| format!(", {} ({} in all)", text::dollars(own), text::dollars(all)));
     format!("{}{}", text::duration(took), costs.unwrap_or_default())
 }
 

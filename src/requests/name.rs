@@ -8,7 +8,7 @@ use crate::error::{Error, Kind, Result, nearest};
 use crate::model::ids::{Name, Target};
 use crate::plans::run::orders::Subject;
 use crate::plans::store::Run;
-use crate::plans::verbs::start::{known_runs, names_for};
+use crate::plans::verbs::find::{known_runs, names_for};
 use crate::platform::paths;
 use crate::record::focus::checkout_of;
 use crate::store::{Worker, files};

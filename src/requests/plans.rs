@@ -13,9 +13,8 @@ use crate::plans::run::orders::Subject;
 use crate::plans::source;
 use crate::plans::store::Run;
 use crate::plans::verbs::approve::Proposal;
-use crate::plans::verbs::start::{
-    PreparedLaunch, StartOptions, known_runs, run_named, run_of_file,
-};
+use crate::plans::verbs::find::{known_runs, run_named, run_of_file};
+use crate::plans::verbs::start::{PreparedLaunch, StartOptions};
 use crate::plans::verbs::{direct, look};
 use crate::settings::front_matter::FrontMatter;
 use crate::settings::options::Terms;

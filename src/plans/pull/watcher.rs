@@ -34,8 +34,11 @@ use crate::text;
 use crate::workers::caller::Caller;
 
 const ALIVE: &str = ".alive";
-/// Enough for a watcher to start and take its lock.
-const STARTING_TAKES: Duration = Duration::from_secs(1);
+/// The least time between two starts, so that a watcher which fails at once does not spin. One
+/// start too many does no harm, since the second watcher finds the lock held and leaves.
+const RESTART_PAUSE: Duration = Duration::from_secs(1);
+/// Others hold the lock for a moment, to see whether it is free.
+const LOCK_WITHIN: Duration = Duration::from_secs(1);
 /// Someone who loses write access is heard for this long at most.
 const HEARING_LASTS: Duration = Duration::from_mins(30);
 
@@ -97,7 +100,7 @@ impl WatchDir {
     /// Starts the watcher whenever it ends. It returns only if that fails.
     pub async fn keep_running(self, tokens: Env) -> Result<()> {
         loop {
-            tokio::time::sleep(STARTING_TAKES).await;
+            tokio::time::sleep(RESTART_PAUSE).await;
             let (sender, released) = tokio::sync::oneshot::channel();
             liveness::when_released(self.alive_file()?, move || _ = sender.send(()))?;
             _ = released.await;
@@ -123,8 +126,7 @@ struct ForgeConnection {
 /// Watches the runs in the folder at `path`, until there is none or the forge refuses our token.
 pub async fn serve(caller: Caller, path: PathBuf) -> Result<()> {
     let dir = WatchDir { home: caller.home.clone(), path };
-    // Others hold it for a moment, to see whether it is free.
-    let Ok(_alive) = files::lock_as(dir.alive_file()?, &dir.path, Lock::Exclusive, STARTING_TAKES)
+    let Ok(_alive) = files::lock_as(dir.alive_file()?, &dir.path, Lock::Exclusive, LOCK_WITHIN)
     else {
         return Ok(());
     };

@@ -144,6 +144,7 @@ impl RunState {
 
     /// Applies the event that begins an attempt.
     pub(super) fn assigned(&mut self, assignment: &Assignment, at: SystemTime) {
+        self.is_review_outdated |= assignment.goal == Goal::Review;
         let same_goal =
             self.attempt.as_ref().filter(|earlier| earlier.assignment.goal == assignment.goal);
         let first_decision =

@@ -295,6 +295,16 @@ fn a_steps_check_that_fails_at_the_end_gets_a_fix() {
 }
 
 #[test]
+fn an_approval_does_not_stand_for_work_that_is_committed_after_it() {
+    let mut played = SimulatedRun::new();
+    let approval = serde_json::from_str(r#"{"verdict": "approve"}"#).unwrap();
+    played.state.review = Some((played.state.basis(), approval));
+    assert!(played.state.standing_review().is_some());
+    played.launch(|_, _| Outcome::Completed.into());
+    assert!(played.state.standing_review().is_none());
+}
+
+#[test]
 fn a_step_is_known_again_by_its_text_before_its_title() {
     let steps = |texts: &[(&str, &str)]| {
         let parts = texts

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::defaults::Defaults;
-use super::start::{StartOptions, known_runs, names_for, orders, run_of_file};
+use super::find::{known_runs, names_for, run_of_file};
+use super::orders::orders;
+use super::start::StartOptions;
 use super::{require_step, wait};
 use crate::error::{Kind, Result};
 use crate::git::baseline::Baseline;

@@ -1,16 +1,19 @@
 //! What can be done with a run. The `requests` layer finds the run, and calls these.
 //!
-//! [`start`] makes or resumes it, with its [`defaults`]. While it goes, one can [`wait`] for it,
-//! [`look`] at it, [`direct`] it, or stop it ([`control`]). A person may have to [`approve`] it. It
-//! ends in a merge ([`finish`]) or a [`pull_request`].
+//! [`find`] tells which run a plan belongs to, and [`start`] makes or resumes that, with its
+//! [`orders`] and their [`defaults`]. While it goes, one can [`wait`] for it, [`look`] at it,
+//! [`direct`] it, or stop it ([`control`]). A person may have to [`approve`] it. It ends in a merge
+//! ([`finish`]) or a [`pull_request`].
 
 pub mod approve;
 pub mod control;
 mod defaults;
 pub mod direct;
+pub mod find;
 pub mod finish;
 pub mod look;
 mod mentions;
+mod orders;
 pub mod pull_request;
 pub mod start;
 pub mod wait;

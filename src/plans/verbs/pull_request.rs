@@ -1,7 +1,8 @@
 //! Orders a pull request: for a run as it starts, for one that is verified, or for a worker's work.
 
+use super::find::{known_runs, run_named};
 use super::resume_now;
-use super::start::{PreparedLaunch, StartOptions, known_runs, run_named};
+use super::start::{PreparedLaunch, StartOptions};
 use crate::adapters::Harness;
 use crate::error::{Kind, Result};
 use crate::git::remote::{Remote, Upstream, tracking_ref};
