@@ -116,6 +116,7 @@ impl Supervisor {
         for addition in [attachment, contract, schema].into_iter().flatten() {
             text.extend(["\n\n", &addition]);
         }
+        tracing::debug!(task, "submitting");
         self.drive(|route, out| route.submit(text, out))
     }
 

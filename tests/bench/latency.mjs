@@ -7,7 +7,7 @@ import { STAND_IN, hasHcom, interleave, mh, model, now, openPane, report, reques
 const settle = () => sleep(250);
 
 /** The times of one turn. The model holds its reply until whoever waits for the end is waiting. */
-async function turn(id, send, wait) {
+export async function turn(id, send, wait) {
   await settle();
   await model({ shut: "*" });
   const sent = await send();
@@ -27,8 +27,8 @@ async function toRequest(id, send) {
   return (await request(id)).arrived - sent;
 }
 
-const began = (command) => async () => (await timed(command)).start;
-const ended = (command) => async () => (await timed(command)).end;
+export const began = (command) => async () => (await timed(command)).start;
+export const ended = (command) => async () => (await timed(command)).end;
 const direct = (submit, id) => () => [now(), submit(id)][0];
 
 async function startHcom(harness) {

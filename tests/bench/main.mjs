@@ -4,11 +4,13 @@ import * as footprint from "./footprint.mjs";
 import * as hosts from "./hosts.mjs";
 import * as latency from "./latency.mjs";
 import * as overhead from "./overhead.mjs";
-import * as plans from "./plans.mjs";
+import { board, largeSteps, long, runnerMemory, steps } from "./plans.mjs";
+import * as profile from "./profile.mjs";
 import { HEAD, openPane, sh } from "./rig.mjs";
 import { sandbox } from "./sandbox.mjs";
 
-const parts = { ...latency.parts, ...overhead, ...footprint, ...plans, batch, waiting, ...hosts, sandbox };
+const plans = { steps, long, largeSteps, runnerMemory, board };
+const parts = { ...latency.parts, ...overhead, ...footprint, ...plans, ...profile, batch, waiting, ...hosts, sandbox };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 const unknown = chosen.find((name) => !parts[name]);
 if (unknown) {

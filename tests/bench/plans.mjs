@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { STAND_IN, interleave, mh, report, sh, timed } from "./rig.mjs";
 
 /** The time from each step's commit to the next one's. */
-function stepTimes(name, steps, options, environment = "") {
+export function stepTimes(name, steps, options, environment = "") {
   writeFileSync(`${name}.md`, steps.map((step, at) => `## Task ${at + 1}: Part ${at + 1}\n\n${step}\n\n- [ ] Done\n`).join("\n"));
   sh(`git add -A; git commit -qm Plan; ${environment} multi-harness plan run ${name}.md --review none --check true --backend process ${options}`);
   const commits = mh("logs", name, "--json").split("\n").map(JSON.parse).filter(({ event }) => event === "committed");
