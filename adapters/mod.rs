@@ -23,7 +23,7 @@ mod table;
 
 use std::fmt::{self, Debug, Display};
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 pub use parent::*;
@@ -110,6 +110,12 @@ pub trait Adapter: ParentAdapter + Sync {
     /// Refuses, before anything starts, what is known not to work.
     fn check(&self, _spec: &Spec, _env: &Env) -> Result<()> {
         Ok(())
+    }
+
+    /// Returns whether every confined pane would ask a person to trust this repository, since the
+    /// sandbox keeps the harness from saving the answer.
+    fn forgets_trust(&self, _repository: &Path, _env: &Env) -> bool {
+        false
     }
 
     /// Returns the remedy, if what the harness printed as it exited names a policy that keeps it

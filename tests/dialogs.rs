@@ -24,6 +24,17 @@ fn trust_on_claude() {
 }
 
 #[test]
+fn a_plan_says_how_to_trust_a_repository_once_and_where_its_dialog_is_on_claude() {
+    let world = World::new();
+    world.write("project/p.md", "- [ ] a");
+    world.edit_json(".claude.json", |state| state["projects"] = json!({}));
+    let options = ["-H", "claude", "--backend", "tmux", "--review", "none", "--detach"];
+    let started = world.mh(&[&["plan", "run", "p.md"], &options[..]].concat()).exits(0);
+    assert_has!(started.stderr, "to answer once, start `claude` there yourself");
+    assert_has!(world.mh(&["wait", "p"]).fails(4), "`multi-harness attach p-1` opens");
+}
+
+#[test]
 fn trust_on_pi() {
     let world = World::new();
     world.write("project/.pi/extensions/theirs.js", "export default () => {}");

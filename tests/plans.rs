@@ -32,7 +32,8 @@ fn a_lying_step_is_caught_and_the_whole_is_reviewed_and_merged(harness: &str, ba
         "--merge",
     ];
     let ran = world.mh(&[&["plan", "run", "p.md", "--json"], &options[..]].concat()).exits(0);
-    assert_has!(ran.stderr, "breaks its contract: fix round 1 of 2");
+    let told = ran.stderr.matches("breaks its contract: fix round 1 of 2").count();
+    assert_eq!(told, 1, "{}", ran.stderr);
     assert_eq!(
         (&*states(&ran.json()), &ran.json()["review"]["harness"]),
         ("done done", &json!(harness))

@@ -22,7 +22,7 @@ mod status_file;
 mod transcript;
 mod tui;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde_json::Value;
@@ -178,6 +178,11 @@ impl Adapter for Claude {
         } else {
             Ok(())
         }
+    }
+
+    fn forgets_trust(&self, repository: &Path, env: &Env) -> bool {
+        let projects = &read_json(&state_file(env))["projects"];
+        projects[&*repository.to_string_lossy()]["hasTrustDialogAccepted"] != true
     }
 
     fn remedy_for_exit(&self, output: &str) -> Option<&'static str> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Shell;
-use super::output::{Exit, cost, millis, table};
+use super::output::{Exit, cost, millis, table, terminal_width, wrap};
 use super::results::attention_words;
 use crate::error::Result;
 use crate::model::brief;
@@ -106,8 +106,9 @@ pub fn account(report: &RunReport) -> String {
             draft["smallest_slice"].as_str().unwrap_or_default()
         )
     });
+    let headline = format!("{} {}: {}{place}; {took}", report.plan, report.state(), report.count());
     let parts = [
-        Some(format!("{} {}: {}{place}; {took}", report.plan, report.state(), report.count())),
+        Some(terminal_width().map(|width| wrap(&headline, width, "", "")).unwrap_or(headline)),
         Some(text::indented(&table(report.steps.iter().map(row)))),
         draft,
         review,

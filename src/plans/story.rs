@@ -10,7 +10,7 @@ use super::store::RunEntry;
 use crate::forge::PullState;
 use crate::model::brief;
 use crate::model::ids::Name;
-use crate::model::outcome::{Outcome, Usage};
+use crate::model::outcome::{AttentionKind, Outcome, Usage};
 use crate::text;
 use crate::workers::Story;
 
@@ -140,7 +140,17 @@ fn words(event: &RunEvent, state: &RunState) -> Option<String> {
                 assignment.assignee
             )
         }
+        RunEvent::Progressed(_) if state.current.is_status_repeated => return None,
         RunEvent::Progressed(status) => match (&status.attention, &status.activity) {
+            (Some(attention), _) if attention.kind == AttentionKind::Blocked => {
+                let worker = &state.attempt.as_ref()?.assignment.worker;
+                format!(
+                    "{} is blocked: {}\nhint: that is a copy of its screen; answer in its pane, \
+                     which `multi-harness attach {worker}` opens",
+                    label()?,
+                    attention.message
+                )
+            }
             (Some(attention), _) => {
                 format!("{} is {}: {}", label()?, attention.kind, attention.message)
             }

@@ -92,9 +92,14 @@ pub(super) fn of_run(account: &RunAccount) -> Vec<Need> {
 }
 
 fn hold_up(RunAccount { name, report, .. }: &RunAccount) -> Option<Need> {
-    let causes = report.summary.iter().chain(report.error.iter().map(|error| &error.message));
-    let cause = Some(Vec::from_iter(causes.map(String::as_str)).join("\n"))
-        .filter(|cause| !cause.is_empty());
+    // A rejected worker's words may well be that all is done, so they come after the cause.
+    let is_quoted = report.outcome == Some(Outcome::Rejected) && report.error.is_some();
+    let words = report
+        .summary
+        .clone()
+        .map(|words| if is_quoted { format!("Its worker says: {words}") } else { words });
+    let causes = report.error.iter().map(|error| error.message.trim_end().to_owned()).chain(words);
+    let cause = Some(Vec::from_iter(causes).join("\n")).filter(|cause| !cause.is_empty());
     let reason = match (report.outcome, &report.attention) {
         _ if !report.urgency().needs_a_person() => return None,
         (Some(Outcome::Completed), _) if report.pull_request.is_some() => {

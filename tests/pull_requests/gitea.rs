@@ -159,7 +159,8 @@ fn a_plan_goes_through_ci_a_review_and_a_conflict_to_a_squash_merge() {
     assert_has!(owner.get(&forge.at("pulls/1"))["body"], "[x] Docs");
     forge.merge(1, "squash");
     until_run(world, "p", "/merged", true);
-    assert_eq!(world.ended("p", "completed")["pull_request"]["state"], "merged");
+    until_run(world, "p", "/unread", true);
+    until_run(world, "p", "/pull_request/state", "merged");
 
     world.until_no_process();
     assert_eq!((fixes(world).len(), forge.replies(1, 2).len()), (2, 2));

@@ -103,7 +103,12 @@ impl RunState {
                 self.touched_checks = lesser.map(|concern| concern.path.clone()).collect();
             }
             RunEvent::Assigned(assignment) => self.assigned(assignment, at),
-            RunEvent::Progressed(status) => self.set_stage(AttemptStage::Working(status.clone())),
+            RunEvent::Progressed(status) => {
+                self.current.is_status_repeated = self.task_status().is_some_and(|last| {
+                    (&last.activity, &last.attention) == (&status.activity, &status.attention)
+                });
+                self.set_stage(AttemptStage::Working(status.clone()));
+            }
             RunEvent::Returned(result) => self.returned(result, at),
             RunEvent::Reverifying => self.holder = Some(Holder::Worker),
             // Its worker has had no round to put that right, so another gets one.

@@ -191,6 +191,8 @@ pub struct LaunchState {
     pub failed_check: Option<String>,
     /// The tip that fails a check under the work of a step that was begun.
     pub failing_base: Option<CommitId>,
+    /// The open task's last status differs from the one before it only in its usage.
+    pub is_status_repeated: bool,
     pub setbacks: Setbacks,
     pub waits_until: Option<SystemTime>,
     /// What the runner itself is doing, and since when.

@@ -96,7 +96,7 @@ pub async fn merge(
         let cause = format!("{name} was not merged: {}", cause.unwrap_or(report.state()));
         return Err(Kind::Conflict.error(
             cause,
-            report.hint.map(|next| format!("then use `{next}`")).unwrap_or_default(),
+            report.hint.map(|next| format!("go on with `{next}`")).unwrap_or_default(),
         ));
     };
     // A prerequisite that was squashed is in the branch, though its commit is not.
@@ -254,7 +254,11 @@ async fn tear_down(cx: &Context<'_>, run: &Run) -> Result<()> {
 
 fn require_nothing_lost(cx: &Context<'_>, run: &Run, force: bool) -> Result<()> {
     let name = &run.spec.name;
-    if !force && run.state.is_unread {
+    // Whoever has merged its pull request knows how it ended.
+    let is_known = run.state.pull.opened.is_some()
+        && run.state.merged.is_some()
+        && run.state.for_person().is_empty();
+    if !force && run.state.is_unread && !is_known {
         return Err(remove::unread(name.as_str(), run.reader()));
     }
     if !force && let Some(work) = unmerged_work(cx, run)? {

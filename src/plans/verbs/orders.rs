@@ -110,6 +110,15 @@ pub(super) fn validate(
     }
     orders.is_confined = first.spec.access == Access::Confined;
     let harness = Harness::of(&first.spec)?;
+    let has_confined_panes =
+        orders.is_confined && first.spec.has_pane() && first.spec.remote.is_none();
+    if has_confined_panes && harness.forgets_trust(&spec.worktree.origin, &caller.env) {
+        first.notes.push(format!(
+            "{harness} will stop each step to ask whether you trust {}, since the sandbox keeps it \
+             from saving your answer; to answer once, start `{harness}` there yourself",
+            spec.worktree.origin.display()
+        ));
+    }
     if let Some(contract) = first.contract {
         // They may be its role's.
         orders.wanted.terms.checks = contract.checks;
