@@ -31,9 +31,9 @@ export async function listen() {
   return server;
 }
 
-async function byProbe(harness) {
+export async function byProbe(harness, command = withProbe[harness]) {
   const server = await listen();
-  const pane = openPane(...withProbe[harness](server.address().port), ...promptArgs[harness]("hello"));
+  const pane = openPane(...command(server.address().port), ...promptArgs[harness]("hello"));
   const [socket] = await once(server, "connection");
   socket.setNoDelay().on("error", () => {});
   const ended = () => once(socket, "data").then(now);

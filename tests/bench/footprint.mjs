@@ -54,9 +54,9 @@ export async function links() {
 
 export async function runner() {
   const plans = range(20).map((name) => `~/${name}.md`).join(" ");
-  sh(`for plan in ${plans}; do printf -- '- [ ] do: touch a\\n- [ ] do: touch ~/held-$$; sleep 999\\n' >$plan; done
+  sh(`for plan in ${plans}; do printf -- '- [ ] do: touch a\\n- [ ] do: touch ~/tmp/held-$$; sleep 999\\n' >$plan; done
     ${STAND_IN} multi-harness plan run ${plans} -H pi --review none --jobs 20 --detach
-    until [ "$(ls ~ | grep -c held-)" = 20 ]; do sleep 1; done`);
+    until [ "$(ls ~/tmp | grep -c held-)" = 20 ]; do sleep 1; done`);
   const runners = JSON.parse(mh("status", "--json")).plans.map(({ pid }) => pid);
   const [woken] = await wakeUps(runners);
   report("Memory of each of 20 plans' runners, MB", runners.map(megabytes));

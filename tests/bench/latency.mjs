@@ -29,7 +29,7 @@ async function toRequest(id, send) {
 
 export const began = (command) => async () => (await timed(command)).start;
 export const ended = (command) => async () => (await timed(command)).end;
-const direct = (submit, id) => () => [now(), submit(id)][0];
+export const direct = (submit, id) => () => [now(), submit(id)][0];
 
 async function startHcom(harness) {
   const id = crypto.randomUUID();
@@ -83,7 +83,7 @@ async function spawn(harness) {
     inPane("bare", (id) => [harness, ...(harness === "codex" ? ["--no-daemon"] : []), ...promptArgs[harness](id)]),
     withProbe[harness] && inPane("probed", (id) => [...withProbe[harness](port), ...promptArgs[harness](id)]),
     hasHcom && inPane("peer", (id) => ["hcom", harness, "--hcom-prompt", id]),
-  ]);
+  ], harness === "opencode" ? 8 : undefined);
   const beside = { "bare CLI": taken.bare, ...(taken.probed && { "with a probe": taken.probed }) };
   report(`${harness}: \`spawn\` to the first request, ms`, taken.ours, { beside, hcom: taken.peer, digits: 0 });
 }
