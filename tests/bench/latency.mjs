@@ -83,7 +83,7 @@ async function spawn(harness) {
     inPane("bare", (id) => [harness, ...(harness === "codex" ? ["--no-daemon"] : []), ...promptArgs[harness](id)]),
     withProbe[harness] && inPane("probed", (id) => [...withProbe[harness](port), ...promptArgs[harness](id)]),
     hasHcom && inPane("peer", (id) => ["hcom", harness, "--hcom-prompt", id]),
-  ], harness === "opencode" ? 8 : undefined);
+  ], harness === "opencode" ? 5 : 15);
   const beside = { "bare CLI": taken.bare, ...(taken.probed && { "with a probe": taken.probed }) };
   report(`${harness}: \`spawn\` to the first request, ms`, taken.ours, { beside, hcom: taken.peer, digits: 0 });
 }
