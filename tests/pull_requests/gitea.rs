@@ -159,8 +159,9 @@ fn a_plan_goes_through_ci_a_review_and_a_conflict_to_a_squash_merge() {
     assert_has!(owner.get(&forge.at("pulls/1"))["body"], "[x] Docs");
     forge.merge(1, "squash");
     until_run(world, "p", "/merged", true);
-    until_run(world, "p", "/unread", true);
-    until_run(world, "p", "/pull_request/state", "merged");
+    // Unlike `wait`, this leaves the result unread, which `rm` below has to accept.
+    let run = until_run(world, "p", "/unread", true);
+    assert_eq!([&run["outcome"], &run["pull_request"]["state"]], ["completed", "merged"]);
 
     world.until_no_process();
     assert_eq!((fixes(world).len(), forge.replies(1, 2).len()), (2, 2));
